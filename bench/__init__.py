@@ -1,0 +1,1 @@
+"""Times fastconv beside its peers. Run ``python -m bench --help``."""

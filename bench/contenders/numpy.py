@@ -1,0 +1,46 @@
+"""NumPy: its BLAS for products, and strided slices for windows that tile the image."""
+
+import itertools
+from functools import reduce
+
+import numpy as np
+
+from bench.contenders import Call
+from bench.kinds import Arrays, MatMul, MaxPool, Pool, Workload
+
+VERSION = np.__version__
+
+# BLAS has none of these types, and casting beats NumPy's own loops many times over.
+BLAS_TYPES = {"float16": "float32", "bfloat16": "float32", "int8": "float64", "uint8": "float64"}
+
+
+def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
+    return (product if isinstance(workload, MatMul) else pool)(workload, *inputs)
+
+
+def product(workload: MatMul, a: np.ndarray, b: np.ndarray) -> Call:
+    a_order, b_order, c_order = workload.orders()
+    a, b = a.transpose(a_order), b.transpose(b_order)
+    if wide := BLAS_TYPES.get(workload.dtype.name):
+        return lambda: (a.astype(wide) @ b.astype(wide)).astype(workload.result_dtype)
+    if workload.axes is None:
+        return lambda: a @ b
+    if c_order == (1, 0):
+        return lambda: b.T @ a.T
+    return lambda: np.ascontiguousarray((a @ b).transpose(c_order))
+
+
+def pool(workload: Pool, x: np.ndarray) -> Call:
+    if set(workload.options) != {"kernel_size"}:
+        raise NotImplementedError("only windows that tile the image")
+    first = 1 if workload.channels_last else 2
+    per_axis = [
+        [slice(tap, length // size * size, size) for tap in range(size)]
+        for length, size in zip(workload.shape[2:], workload.kernel)
+    ]
+    taps = [x[(slice(None),) * first + index] for index in itertools.product(*per_axis)]
+    if isinstance(workload, MaxPool):
+        return lambda: reduce(np.maximum, taps)
+    if workload.kernel == workload.shape[2:]:
+        return lambda: x.mean(tuple(range(first, first + workload.rank)), keepdims=True)
+    return lambda: reduce(np.add, taps) / len(taps)

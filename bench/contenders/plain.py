@@ -1,0 +1,14 @@
+"""fastconv's convolution functions, which pack their weights on every call."""
+
+from functools import partial
+
+import fastconv
+from bench.contenders import Call
+from bench.kinds import Arrays, Spatial
+
+VERSION = fastconv.__version__
+
+
+def prepare(workload: Spatial, inputs: Arrays, threads: int) -> Call:
+    function = getattr(fastconv, workload.op)
+    return partial(function, *inputs, **workload.options, channels_last=workload.channels_last)

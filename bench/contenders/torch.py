@@ -1,0 +1,75 @@
+"""PyTorch in inference mode, sharing memory with NumPy and keeping the workload's memory order."""
+
+from collections.abc import Callable
+from functools import partial
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch.nn import functional
+
+from bench.contenders import Call
+from bench.kinds import Affine, Arrays, Conv, MatMul, Spatial, Workload
+
+VERSION = torch.__version__
+
+# Entered once for the whole process, so that no call pays for it.
+INFERENCE = torch.inference_mode()
+INFERENCE.__enter__()
+
+
+def to_tensor(array: np.ndarray) -> torch.Tensor:
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def to_array(tensor: torch.Tensor) -> np.ndarray:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.contiguous().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.contiguous().numpy()
+
+
+def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
+    torch.set_num_threads(threads)
+    tensors = [to_tensor(array) for array in inputs]
+    if isinstance(workload, MatMul):
+        return product(workload, *tensors)
+
+    def restore(tensor: torch.Tensor) -> np.ndarray:
+        return to_array(tensor.movedim(1, -1) if workload.channels_last else tensor)
+
+    call = spatial(workload, *tensors)
+    if workload.options.get("return_indices"):
+        return lambda: tuple(map(restore, call()))
+    return lambda: restore(call())
+
+
+def spatial(workload: Spatial, x: torch.Tensor, *others: torch.Tensor) -> Callable:
+    if workload.channels_last:
+        x = x.movedim(-1, 1)
+        if isinstance(workload, Conv):
+            weight, bias = others
+            others = weight.movedim(1, -1).contiguous().movedim(-1, 1), bias
+    if isinstance(workload, Affine):
+        grid = partial(functional.affine_grid, *others, x.shape, workload.align_corners)
+        return lambda: functional.grid_sample(x, grid(), **sampling_options(workload))
+    if workload.op == "grid_sample":
+        grid = others[0].double() if x.dtype == torch.float64 else others[0]
+        return partial(functional.grid_sample, x, grid, **sampling_options(workload))
+    return partial(getattr(functional, workload.op), x, *others, **workload.options)
+
+
+def sampling_options(workload: Spatial) -> dict:
+    return {"align_corners": False} | workload.options  # torch warns when it is left out
+
+
+def product(workload: MatMul, a: torch.Tensor, b: torch.Tensor) -> Call:
+    multiply = torch._int_mm if a.dtype == torch.int8 else torch.matmul
+    if workload.axes is None:
+        return lambda: to_array(multiply(a, b))
+    a_order, b_order, c_order = workload.orders()
+    a, b = a.permute(a_order), b.permute(b_order)
+    if c_order == (1, 0):
+        return lambda: to_array(multiply(b.T, a.T))
+    return lambda: to_array(multiply(a, b).permute(c_order))

@@ -1,0 +1,110 @@
+"""The machine: what it is, how fast it can go, and the switches that hold every library back."""
+
+import importlib
+import os
+import platform
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from bench.kinds import Arrays, Workload
+
+THREAD_SWITCHES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
+# ONNX Runtime has no such switch, and keeps the CPU's widest instructions.
+AVX2_SWITCHES = {
+    "FASTCONV_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",  # PyTorch and OpenVINO
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX,AVX512-ICL",
+    "OPENCV_IPP": "avx2",
+}
+
+
+def set_environment(threads: int, isa: str | None) -> None:
+    """Set what the contenders' processes inherit."""
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_WAIT_POLICY"):
+        os.environ.pop(name, None)
+    os.environ.update(dict.fromkeys(THREAD_SWITCHES, str(threads)), ORT_DISABLE_TELEMETRY="1")
+    if isa == "avx2":
+        os.environ.update(AVX2_SWITCHES)
+
+
+@cache
+def cpu_field(name: str) -> str:
+    """Return a field of Linux's CPU description; elsewhere, nothing."""
+    path = Path("/proc/cpuinfo")
+    lines = path.read_text().splitlines() if path.exists() else []
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), "")
+
+
+def describe(threads: int, isa: str, peak: float) -> str:
+    cpu = cpu_field("model name") or platform.machine()
+    return f"{cpu}, {isa}, threads: {threads}, float32 peak: {2 * peak / 1e9:.0f} GFLOP/s"
+
+
+def cpu_has(flag: str) -> bool:
+    return flag in cpu_field("flags").split()
+
+
+def runs_on_amx(workload: Workload, isa: str) -> bool:
+    """Say whether peers can use matrix units for this workload, which fastconv does not."""
+    narrow = workload.dtype.name in ("int8", "uint8", "bfloat16")
+    return narrow and workload.multiply_adds(1) > 0 and isa == "avx512" and cpu_has("amx_tile")
+
+
+def relative_peak(dtype: np.dtype, isa: str) -> float:
+    """Return how many multiply-adds of a type the CPU does in the time of a float32 one."""
+    if dtype.itemsize == 1:
+        return 4 if isa == "avx512" and cpu_has("avx512_vnni") else 2
+    if dtype.name == "bfloat16" and isa == "avx512" and cpu_has("avx512_bf16"):
+        return 2
+    return 0.5 if dtype.itemsize == 8 else 1
+
+
+class Judge:
+    """Gives the right answers and the machine's limits, from a process of its own."""
+
+    def __init__(self, threads: int) -> None:
+        self.fastconv = importlib.import_module("fastconv")
+        self.threads = threads
+
+    def isa(self) -> str:
+        return self.fastconv.get_isa()
+
+    def expected(self, workload: Workload) -> Arrays:
+        return workload.expected(importlib.import_module("fastconv.reference"))
+
+    def peak(self) -> float:
+        """Return float32 multiply-adds a second, with every operand in a register."""
+        kernel = self.fastconv._isa.kernels("peak")
+        rates = []
+        for _ in range(20):
+            start = time.perf_counter()
+            done = kernel.multiply_adds(1_000_000, self.threads)
+            rates.append(done / (time.perf_counter() - start))
+        return max(rates)
+
+    def bandwidth(self, size: int) -> float:
+        """Return bytes read and written a second by copies whose working set is `size` bytes."""
+        share = max(size // (2 * self.threads), 1 << 18)
+        repeats = max((64 << 20) // share, 2)
+        buffers = [np.ones((2, share), np.uint8) for _ in range(self.threads)]
+
+        def copy(buffer: np.ndarray) -> None:
+            source, target = buffer
+            for _ in range(repeats):
+                np.copyto(target, source)
+
+        times = []
+        with ThreadPoolExecutor(self.threads) as pool:
+            for _ in range(4):
+                start = time.perf_counter()
+                list(pool.map(copy, buffers))
+                times.append(time.perf_counter() - start)
+        return 2 * share * repeats * self.threads / min(times)

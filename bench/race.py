@@ -1,0 +1,105 @@
+"""One workload, run by every contender in turn."""
+
+import statistics
+from dataclasses import dataclass, field
+
+from bench import contenders, machine
+from bench.kinds import Workload
+from bench.process import Failure, Isolated
+from bench.runner import Runner
+
+
+@dataclass
+class Outcome:
+    """A workload's figures. Each is ``None`` when a time that it needs is missing."""
+
+    workload: Workload
+    counted: bool
+    seconds: dict[str, float] = field(default_factory=dict)
+    faults: dict[str, tuple[str, str]] = field(default_factory=dict)  # the verdict, and why
+    floor: float | None = None
+    scratch: int | None = None
+
+    @property
+    def fastest_peer(self) -> str | None:
+        peers = [name for name in self.seconds if name in contenders.PEERS]
+        return min(peers, key=self.seconds.get, default=None)
+
+    def speedup(self, ours: str, peer: str | None) -> float | None:
+        if ours in self.seconds and peer in self.seconds:
+            return self.seconds[peer] / self.seconds[ours]
+        return None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.speedup("fastconv", self.fastest_peer)
+
+    @property
+    def share_of_limit(self) -> float | None:
+        return self.floor / self.seconds["fastconv"] if "fastconv" in self.seconds else None
+
+    @property
+    def failed(self) -> bool:
+        return any(name in contenders.OURS for name in self.faults)
+
+
+class Race:
+    """Holds the contenders' processes from one workload to the next."""
+
+    def __init__(self, names: list[str], threads: int, rounds: int) -> None:
+        self.threads, self.rounds = threads, rounds
+        self.runners = {name: Isolated(Runner, name, threads) for name in names}
+        self.judge = Isolated(machine.Judge, threads)
+
+    def calibrate(self) -> None:
+        self.isa = self.judge.call("isa")
+        self.peak = self.judge.call("peak")
+
+    def close(self) -> None:
+        for process in (self.judge, *self.runners.values()):
+            process.close()
+
+    def versions(self) -> dict[str, str]:
+        started = {name: runner for name, runner in self.runners.items() if runner.process}
+        return {name: runner.call("version") for name, runner in started.items()}
+
+    def run(self, workload: Workload) -> Outcome:
+        outcome = Outcome(workload, counted=not machine.runs_on_amx(workload, self.isa))
+        times = {name: [] for name in self.qualify(outcome)}
+        for _ in range(self.rounds):
+            for name in list(times):
+                try:
+                    times[name].append(self.runners[name].call("round"))
+                except Failure as failure:
+                    outcome.faults[name] = "refuses", str(failure)
+                    del times[name]
+        outcome.seconds = {name: statistics.median(rounds) for name, rounds in times.items()}
+        return outcome
+
+    def qualify(self, outcome: Outcome) -> list[str]:
+        """Prepare every contender, and return those whose result is right."""
+        workload, qualified = outcome.workload, []
+        expected = self.judge.call("expected", workload)
+        for name, runner in self.runners.items():
+            if not contenders.enters(name, workload.op):
+                continue
+            try:
+                trial = runner.call("prepare", workload, expected)
+                if name == "fastconv":
+                    outcome.scratch = runner.call("scratch")
+            except Failure as failure:
+                outcome.faults[name] = "refuses", str(failure)
+                continue
+            if trial.fault:
+                outcome.faults[name] = "wrong", trial.fault
+                continue
+            qualified.append(name)
+            if name == "fastconv":
+                outcome.floor = self.floor(workload, trial.outputs, trial.bytes_moved)
+        return qualified
+
+    def floor(self, workload: Workload, outputs: int, bytes_moved: int) -> float:
+        """Return the time of the arithmetic at peak or of the bytes at copy speed, if longer."""
+        peak = self.peak * machine.relative_peak(workload.dtype, self.isa)
+        bandwidth = self.judge.call("bandwidth", bytes_moved)
+        return max(workload.multiply_adds(outputs) / peak, bytes_moved / bandwidth)

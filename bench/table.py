@@ -1,0 +1,103 @@
+"""Outcomes as rows of text, for the terminal and for the docs."""
+
+import statistics
+from collections.abc import Iterable
+
+from bench.race import Outcome
+
+# Each column's heading and its format in the terminal.
+COLUMNS = {
+    "workload": "<21",
+    "fastconv ms": ">11",
+    "fastest peer": "<12",
+    "peer ms": ">8",
+    "ratio": ">6",
+    "vs torch": ">8",
+    "plain ms": ">8",
+    "plain vs torch": ">14",
+    "of limit": ">8",
+    "scratch MB": ">10",
+}
+SUMMARY_COLUMNS = {
+    "family": "<21",
+    "workloads": ">9",
+    "mean ratio": ">10",
+    "lowest ratio": "<28",
+    "vs torch": ">8",
+    "plain vs torch": ">14",
+    "of limit": ">8",
+}
+
+
+def number(value: float | None, style: str = ".2f") -> str:
+    return "-" if value is None else format(value, style)
+
+
+def milliseconds(outcome: Outcome, name: str | None) -> str:
+    if name in outcome.faults:
+        return outcome.faults[name][0]
+    if name not in outcome.seconds:
+        return "-"
+    value = 1e3 * outcome.seconds[name]
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def row(outcome: Outcome) -> list[str]:
+    torch_fault = outcome.faults.get("torch")
+    return [
+        outcome.workload.name + ("" if outcome.counted else " (AMX)"),
+        milliseconds(outcome, "fastconv"),
+        outcome.fastest_peer or "-",
+        milliseconds(outcome, outcome.fastest_peer),
+        number(outcome.ratio),
+        torch_fault[0] if torch_fault else number(outcome.speedup("fastconv", "torch")),
+        milliseconds(outcome, "plain"),
+        number(outcome.speedup("plain", "torch")),
+        number(outcome.share_of_limit, ".0%"),
+        number(None if outcome.scratch is None else outcome.scratch / 1e6),
+    ]
+
+
+def by_family(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
+    """Group outcomes by family, with the extra sets on their own after the core ones."""
+    groups = {}
+    for outcome in sorted(outcomes, key=lambda outcome: not outcome.workload.core):
+        title = outcome.workload.family + ("" if outcome.workload.core else " extra")
+        groups.setdefault(title, []).append(outcome)
+    return groups
+
+
+def geometric_mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.geometric_mean(known) if known else None
+
+
+def summary_row(title: str, outcomes: list[Outcome]) -> list[str]:
+    counted = [o for o in outcomes if o.counted and "fastconv" in o.seconds]
+    lowest = min((o for o in counted if o.ratio), key=lambda o: o.ratio, default=None)
+    return [
+        title,
+        f"{len(counted)} of {len(outcomes)}",
+        number(geometric_mean(o.ratio for o in counted)),
+        f"{lowest.ratio:.2f} {lowest.workload.name}" if lowest else "-",
+        number(geometric_mean(o.speedup("fastconv", "torch") for o in counted)),
+        number(geometric_mean(o.speedup("plain", "torch") for o in counted)),
+        number(geometric_mean(o.share_of_limit for o in counted), ".0%"),
+    ]
+
+
+def line(cells: Iterable[str], columns: dict[str, str]) -> str:
+    return "  ".join(format(cell, style) for cell, style in zip(cells, columns.values()))
+
+
+def remarks(outcome: Outcome, verbose: bool) -> list[str]:
+    """Return why fastconv failed; when verbose, every contender's time or fault."""
+    lines = [
+        f"    {name} {verdict}: {reason}"
+        for name, (verdict, reason) in outcome.faults.items()
+        if verbose or name in ("fastconv", "plain")
+    ]
+    if verbose:
+        times = (f"{name} {milliseconds(outcome, name)}" for name in outcome.seconds)
+        lines.insert(0, "    " + ", ".join(times))
+    return lines
