@@ -43,6 +43,13 @@ class Outcome:
         return any(name in contenders.OURS for name in self.faults)
 
 
+def still_racing(times: dict[str, list[float]]) -> list[str]:
+    """Return who runs the next round: not a peer whose slow calls could change no figure."""
+    best = {name: min(times[name]) for name in times if name in contenders.PEERS and times[name]}
+    hopeless = max(10 * min(best.values(), default=0), 0.1)
+    return [name for name in times if name == "torch" or best.get(name, 0) < hopeless]
+
+
 class Race:
     """Holds the contenders' processes from one workload to the next."""
 
@@ -67,7 +74,7 @@ class Race:
         outcome = Outcome(workload, counted=not machine.runs_on_amx(workload, self.isa))
         times = {name: [] for name in self.qualify(outcome)}
         for _ in range(self.rounds):
-            for name in list(times):
+            for name in still_racing(times):
                 try:
                     times[name].append(self.runners[name].call("round"))
                 except Failure as failure:
