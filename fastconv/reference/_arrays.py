@@ -31,7 +31,7 @@ def from_batch(result: Array, x: Array, channels_last: bool) -> Array:
     """Give an (N, C, *spatial) result the axes and the memory order of `x`."""
     rank = result.ndim - 2
     if x.ndim == rank:
-        return result[0, 0].copy()
+        return result.squeeze((0, 1)).copy()
     if channels_last:
         result = np.moveaxis(result, 1, -1)
     if x.ndim == rank + 1:

@@ -103,7 +103,7 @@ def _weighted_sum(pixels: Array, taps: list[list[Tap]], fill: Array, options: Op
     total: Any = 0
     all_fill: Any = options.padding_mode == "zeros"
     for corner in itertools.product(*taps):
-        values = pixels[(image, *(tap.cell for tap in corner))]
+        values: Array = pixels[(image, *(tap.cell for tap in corner))]
         outside = functools.reduce(np.logical_or, [tap.outside for tap in corner])[..., None]
         if options.padding_mode == "zeros":
             values = np.where(outside, fill, values)

@@ -36,17 +36,18 @@ def _adaptive_windows(output_size: Any, shape: tuple[int, ...]) -> Windows:
 def _winner(cells: Array, ignore_nan: bool) -> Array:
     """Along the first axis, find the first of equal maxima, or the last NaN."""
     if not is_float(cells.dtype):
-        return np.asarray(cells.argmax(0, keepdims=True))
+        return np.asarray(cells.argmax(0))
     cells = cells.astype(np.float64)
     nan = np.isnan(cells)
     first_maximum = (cells == np.where(nan, -np.inf, cells).max(0)).argmax(0)
     last_nan = len(cells) - 1 - nan[::-1].argmax(0)
-    return np.where(nan.all(0) if ignore_nan else nan.any(0), last_nan, first_maximum)[None]
+    nan_wins = nan.all(0) if ignore_nan else nan.any(0)
+    return np.asarray(np.where(nan_wins, last_nan, first_maximum))
 
 
 def _maximum(values: Array, windows: Windows, ignore_nan: bool) -> tuple[Array, Array]:
     plane = values.shape[2:]
-    indices = np.arange(math.prod(plane), dtype=np.int64).reshape(plane)
+    indices: Array = np.arange(math.prod(plane), dtype=np.int64).reshape(plane)
     indices = np.broadcast_to(indices, values.shape)
     # Going from the last axis to the first keeps "first" and "last" in row-major order.
     for axis, slices in reversed(list(enumerate(windows, 2))):
@@ -55,7 +56,7 @@ def _maximum(values: Array, windows: Windows, ignore_nan: bool) -> tuple[Array, 
         found = np.full(best.shape, -1, np.int64)
         for i, cells in enumerate(slices):
             if len(values[cells]):
-                winner = _winner(values[cells], ignore_nan)
+                winner = _winner(values[cells], ignore_nan)[None]
                 best[i] = np.take_along_axis(values[cells], winner, 0)[0]
                 found[i] = np.take_along_axis(indices[cells], winner, 0)[0]
         values, indices = np.moveaxis(best, 0, axis), np.moveaxis(found, 0, axis)

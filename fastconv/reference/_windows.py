@@ -122,6 +122,6 @@ def _pads(padding: Any, rank: int) -> list[Any]:
         if padding not in ("valid", "same", "same_lower"):
             raise ValueError(f"unknown padding {padding!r}")
         return [(0, 0) if padding == "valid" else padding] * rank
-    if rank == 1 and np.iterable(padding) and np.shape(padding) == (2,):
+    if rank == 1 and np.shape(padding) == (2,):
         padding = [padding]
     return [integers(entry, 2, 0) for entry in per_axis(padding, rank)]
