@@ -147,8 +147,8 @@ class MoveAxis(Value):
         super().__init__(as_integer("source", source), as_integer("destination", destination))
 
     def __call__(self, array: Any) -> NDArray[Any]:
-        array = np.asanyarray(array)
-        return np.moveaxis(array, *self._positions(array.ndim))
+        old: NDArray[Any] = np.asanyarray(array)
+        return np.moveaxis(old, *self._positions(old.ndim))
 
     def _positions(self, rank: int) -> tuple[int, int]:
         return resolve("source", self.source, rank), resolve("destination", self.destination, rank)
