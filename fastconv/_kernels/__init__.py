@@ -1,0 +1,1 @@
+"""The compiled kernels. Each instruction set has its own package of them."""

@@ -1,0 +1,89 @@
+// Moving lanes within and between vectors.
+#pragma once
+
+#include "vec.h"
+
+namespace simd {
+
+// Lane i of the result is lane Pattern::source(i) of `a` followed by `b`.
+template <class Pattern, class T, int... I>
+SIMD_INLINE Vec<T> shuffle(Vec<T> a, Vec<T> b, std::integer_sequence<int, I...>) {
+#if defined(__clang__)
+    return {__builtin_shufflevector(a.raw, b.raw, Pattern::source(I)...)};
+#else
+    return {__builtin_shuffle(a.raw, b.raw, Raw<Bits<T>>{Bits<T>(Pattern::source(I))...})};
+#endif
+}
+
+template <class Pattern, class T> SIMD_INLINE Vec<T> shuffle(Vec<T> a, Vec<T> b) {
+    return shuffle<Pattern>(a, b, std::make_integer_sequence<int, LANES<T>>());
+}
+
+// Alternate the lanes of two vectors of N lanes, within each run of SPAN.
+template <int N, int SPAN, int HIGH> struct Zip {
+    static constexpr int source(int i) {
+        return i / SPAN * SPAN + HIGH * SPAN / 2 + i % SPAN / 2 + i % 2 * N;
+    }
+};
+
+// Take every other run of SPAN lanes.
+template <int SPAN, int ODD> struct Unzip {
+    static constexpr int source(int i) { return (i / SPAN * 2 + ODD) * SPAN + i % SPAN; }
+};
+
+template <class T> SIMD_INLINE Vec<T> zip_low(Vec<T> a, Vec<T> b) {
+    return shuffle<Zip<LANES<T>, LANES<T>, 0>>(a, b);
+}
+template <class T> SIMD_INLINE Vec<T> zip_high(Vec<T> a, Vec<T> b) {
+    return shuffle<Zip<LANES<T>, LANES<T>, 1>>(a, b);
+}
+template <class T> SIMD_INLINE Vec<T> even_lanes(Vec<T> a, Vec<T> b) {
+    return shuffle<Unzip<1, 0>>(a, b);
+}
+template <class T> SIMD_INLINE Vec<T> odd_lanes(Vec<T> a, Vec<T> b) {
+    return shuffle<Unzip<1, 1>>(a, b);
+}
+
+// Lane i of the result is lane `index[i]` of `v`. Indices are signed, as wide as T and in range.
+template <class T, class I> SIMD_INLINE Vec<T> permute(Vec<T> v, Vec<I> index) {
+    static_assert(sizeof(T) == sizeof(I));
+#if defined(__clang__)
+    Raw<T> result = {};
+#pragma unroll
+    for (int i = 0; i < LANES<T>; i++) result[i] = v.raw[index.raw[i]];
+    return {result};
+#else
+    return {__builtin_shuffle(v.raw, index.raw)};
+#endif
+}
+
+// Transpose a square of as many vectors as each has lanes. Shuffles within 16 bytes are the
+// cheapest, so those come first; then whole 16-byte runs move.
+template <class T> SIMD_INLINE void transpose(Vec<T>* rows) {
+    constexpr int N = LANES<T>, SPAN = 16 / sizeof(T), RUNS = N / SPAN;
+    Vec<T> next[N];
+#pragma GCC unroll 4
+    for (int round = 1; round < SPAN; round *= 2) {
+#pragma GCC unroll 32
+        for (int i = 0; i < N; i += 2) {
+            int first = i / SPAN * SPAN + i % SPAN / 2;
+            next[i] = shuffle<Zip<N, SPAN, 0>>(rows[first], rows[first + SPAN / 2]);
+            next[i + 1] = shuffle<Zip<N, SPAN, 1>>(rows[first], rows[first + SPAN / 2]);
+        }
+#pragma GCC unroll 64
+        for (int i = 0; i < N; i++) rows[i] = next[i];
+    }
+#pragma GCC unroll 4
+    for (int round = 1; round < RUNS; round *= 2) {
+#pragma GCC unroll 32
+        for (int i = 0; i < N / 2; i++) {
+            int first = i / SPAN * 2 * SPAN + i % SPAN;
+            next[i] = shuffle<Unzip<SPAN, 0>>(rows[first], rows[first + SPAN]);
+            next[i + N / 2] = shuffle<Unzip<SPAN, 1>>(rows[first], rows[first + SPAN]);
+        }
+#pragma GCC unroll 64
+        for (int i = 0; i < N; i++) rows[i] = next[i];
+    }
+}
+
+}  // namespace simd

@@ -1,0 +1,10 @@
+from .vec cimport Vec
+
+
+cdef extern from "simd/shuffle.h" namespace "simd" nogil:
+    Vec[T] zip_low[T](Vec[T] a, Vec[T] b)
+    Vec[T] zip_high[T](Vec[T] a, Vec[T] b)
+    Vec[T] even_lanes[T](Vec[T] a, Vec[T] b)
+    Vec[T] odd_lanes[T](Vec[T] a, Vec[T] b)
+    Vec[T] permute[T, I](Vec[T] v, Vec[I] index)
+    void transpose[T](Vec[T]* rows)
