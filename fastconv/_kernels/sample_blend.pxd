@@ -1,0 +1,236 @@
+# The last stage of sampling, and the only one that knows the image's type: reading the taps.
+#
+# A box that was moved inside holds cells of weight zero that are not the point's taps. They are
+# harmless unless NaN or infinite, so a sum at the edge that is not finite is marked as in doubt.
+
+from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
+
+from .sample_job cimport EDGE, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan, Tile
+from .simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
+from .simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
+from .simd.gather cimport Real, gather, gather_rows
+from .simd.vec cimport (
+    Vec,
+    any_true,
+    equal,
+    fma,
+    is_nan,
+    lanes,
+    load,
+    select,
+    store,
+    store_part,
+    zeros,
+)
+
+cdef enum:
+    MAX_FIELDS = 4
+    MAX_ROWS = MAX_TAPS * MAX_TAPS
+
+# What a float or a double holds exactly.
+ctypedef fused blendable:
+    Half
+    BFloat16
+    float
+    double
+    int8_t
+    int16_t
+    int32_t
+    uint8_t
+    uint16_t
+    uint32_t
+
+ctypedef fused tap_count:
+    Two
+    Four
+
+ctypedef fused field_count:
+    One
+    Two
+    Three
+    Four
+
+
+cdef inline int list_rows(const Plan* plan, int taps, Py_ssize_t* offsets) noexcept nogil:
+    """List where the rows of a box start, and count them. Too thin an image repeats its last."""
+    cdef int rows = taps if plan.rank == 2 else taps * taps, row
+    for row in range(rows):
+        offsets[row] = min(row % taps, plan.length[1] - 1) * plan.stride[1]
+        offsets[row] += min(row // taps, plan.length[2] - 1) * plan.stride[2]
+    return rows
+
+
+cdef inline void blend_points(
+    const Plan* plan,
+    const Tile* tile,
+    const blendable* source,
+    const blendable* fill,
+    blendable* target,
+    const tap_count* tap_type,
+    const field_count* field_type,
+) noexcept nogil:
+    """Interpolate one plane of at most MAX_FIELDS interleaved channels, a point in each lane."""
+    cdef const Real[blendable]* like = NULL
+    cdef int taps = count_of(tap_type), fields = count_of(field_type), tap, field
+    cdef Py_ssize_t row_offsets[MAX_ROWS]
+    cdef unsigned rows = list_rows(plan, taps, row_offsets), row
+    cdef Vec[Real[blendable]] upper[MAX_TAPS * MAX_FIELDS]
+    cdef Vec[Real[blendable]] lower[MAX_TAPS * MAX_FIELDS]
+    cdef Vec[Real[blendable]] sums[MAX_FIELDS]
+    cdef Vec[Real[blendable]] spare[MAX_FIELDS]
+    cdef Vec[Real[blendable]] zero = zeros(like), top, bottom, top_weight, bottom_weight, share
+    cdef Vec[Real[blendable]]* weights
+    cdef Vec[Real[blendable]]* doubt
+    cdef blendable* to
+    cdef Block* block = tile.blocks
+    cdef Block* end = tile.end
+
+    while block != end:
+        weights = <Vec[Real[blendable]]*>block.weights
+        if block.kind == OUTSIDE:
+            for field in range(fields):
+                sums[field] = splat_as(fill + field, like)
+        else:
+            for field in range(fields):
+                sums[field] = zero
+            row = 0
+            while row < rows:
+                gather_rows(
+                    source + block.origin + row_offsets[row],
+                    source + block.origin + row_offsets[row + 1],
+                    block.offsets, upper, lower, tap_type, field_type,
+                )
+                top_weight = weights[taps + row % taps]
+                bottom_weight = weights[taps + row % taps + 1]
+                if rows > <unsigned>taps:
+                    top_weight = top_weight * weights[2 * taps + row // taps]
+                    bottom_weight = bottom_weight * weights[2 * taps + row // taps]
+                for field in range(fields):
+                    top, bottom = weights[0] * upper[field], weights[0] * lower[field]
+                    for tap in range(1, taps):
+                        top = fma(weights[tap], upper[tap * fields + field], top)
+                        bottom = fma(weights[tap], lower[tap * fields + field], bottom)
+                    sums[field] = fma(bottom_weight, bottom, fma(top_weight, top, sums[field]))
+                row += 2
+        if block.kind == EDGE:
+            share = load(<const Real[blendable]*>block.fill_weight)
+            doubt = <Vec[Real[blendable]]*>block.doubt
+            for field in range(fields):
+                doubt[0] = fma(sums[field], zero, doubt[0])
+                top = fma(share, splat_as(fill + field, like), sums[field])
+                sums[field] = select(equal(share, zero), sums[field], top)
+
+        to = target + block.target * fields
+        if block.count == lanes(like):
+            store_fields(to, sums, field_type)
+        else:
+            store_fields(<blendable*>spare, sums, field_type)
+            memcpy(to, spare, block.count * fields * sizeof(blendable))
+        block += 1
+
+
+cdef inline void blend_channels(
+    const Plan* plan,
+    const Tile* tile,
+    const blendable* source,
+    const blendable* fill,
+    blendable* target,
+    int taps,
+    int rows,
+    bint whole,
+) noexcept nogil:
+    """Interpolate many interleaved channels, one in each lane. If `whole`, they fill a vector."""
+    cdef const Real[blendable]* like = NULL
+    cdef Py_ssize_t channels = plan.channels, step = lanes(like), lane, channel
+    cdef Py_ssize_t row_offsets[MAX_ROWS]
+    cdef Vec[Real[blendable]] across[MAX_TAPS]
+    cdef Vec[Real[blendable]] down[MAX_ROWS]
+    cdef Vec[Real[blendable]] zero = zeros(like), share, doubt, line, total, value
+    cdef const Real[blendable]* weights
+    cdef const blendable* box
+    cdef const blendable* cell
+    cdef blendable* to
+    cdef Block* block = tile.blocks
+    cdef int row, tap
+    list_rows(plan, taps, row_offsets)
+
+    while block != tile.end:
+        for lane in range(block.count):
+            to = target + (block.target + lane) * channels
+            if block.kind == OUTSIDE:
+                memcpy(to, fill, channels * sizeof(blendable))
+                continue
+            box = source + block.origin + block.offsets[lane]
+            weights = <const Real[blendable]*>block.weights + lane
+            for tap in range(taps):
+                across[tap] = splat_as(weights + tap * step, like)
+            for row in range(rows):
+                down[row] = splat_as(weights + (taps + row % taps) * step, like)
+                if rows > taps:
+                    down[row] = down[row] * splat_as(weights + (2 * taps + row // taps) * step, like)
+            share = doubt = zero
+            if block.kind == EDGE:
+                share = splat_as(<const Real[blendable]*>block.fill_weight + lane, like)
+
+            channel = 0
+            while True:
+                total = zero
+                for row in range(rows):
+                    for tap in range(taps):
+                        cell = box + row_offsets[row] + tap * channels + channel
+                        value = load_as(cell, like) if whole else load_part_as(cell, channels, like)
+                        line = fma(across[tap], value, line) if tap else across[0] * value
+                    total = fma(down[row], line, total)
+                if block.kind == EDGE:
+                    doubt = fma(total, zero, doubt)
+                    cell = fill + channel
+                    value = load_as(cell, like) if whole else load_part_as(cell, channels, like)
+                    total = select(equal(share, zero), total, fma(share, value, total))
+                if not whole:
+                    store_part_as(to, total, channels)
+                    break
+                store_as(to + channel, total)
+                if channel + step == channels:
+                    break
+                channel = min(channel + step, channels - step)  # the last vector may overlap
+            if block.kind == EDGE and any_true(is_nan(doubt)):
+                store_part(<Real[blendable]*>block.doubt + lane, zero / zero, 1)
+        block += 1
+
+
+cdef inline void copy_nearest(
+    const Tile* tile,
+    const char* source,
+    const char* fill,
+    const char* undefined,
+    char* target,
+    Py_ssize_t element_bytes,
+    Py_ssize_t pixel_bytes,
+) noexcept nogil:
+    """Copy the bits of each point's pixel, in one plane."""
+    cdef const Block* block = tile.blocks
+    cdef const Block* end = tile.end
+    cdef const int32_t* offsets
+    cdef const char* image
+    cdef const char* pixel
+    cdef char* to
+    cdef Py_ssize_t lane, count
+    while block != end:
+        offsets, count = <const int32_t*>block.offsets, block.count
+        image, to = source + block.origin * element_bytes, target + block.target * pixel_bytes
+        if block.kind == OUTSIDE:
+            for lane in range(count):
+                memcpy(to + lane * pixel_bytes, fill, pixel_bytes)
+        elif block.kind == INSIDE and count == lanes(offsets):
+            if pixel_bytes == element_bytes == 4:
+                store(<float*>to, gather(<const float*>image, <const uint32_t*>offsets))
+            else:
+                for lane in range(lanes(offsets)):
+                    memcpy(to + lane * pixel_bytes, image + offsets[lane] * element_bytes, pixel_bytes)
+        else:
+            for lane in range(count):
+                pixel = fill if offsets[lane] == READS_FILL else undefined
+                pixel = image + offsets[lane] * element_bytes if offsets[lane] >= 0 else pixel
+                memcpy(to + lane * pixel_bytes, pixel, pixel_bytes)
+        block += 1

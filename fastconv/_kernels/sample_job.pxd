@@ -1,0 +1,90 @@
+# What the stages of sampling hand to each other. docs/sampling.md describes the stages.
+# Axes are numbered as a grid's coordinates are: x, y, z.
+
+from libc.stdint cimport uint32_t
+
+from .simd.vec cimport SIMD_BYTES, Vec
+
+cdef enum:
+    FLOATS = SIMD_BYTES // 4
+    DOUBLES = SIMD_BYTES // 8
+    MAX_RANK = 3
+    MAX_TAPS = 4  # along one axis: 1 for nearest, 2 for linear, 4 for cubic
+    MAX_TILE_WIDTH = 1024
+
+# `_sample_plan.py` numbers these two in the same order.
+cdef enum Padding:
+    ZEROS, BORDER, REFLECTION, CIRCULAR
+
+cdef enum GridType:
+    NO_GRID, GRID_FLOAT32, GRID_FLOAT64, GRID_FLOAT16, GRID_BFLOAT16
+
+# How coordinates along one axis become pixels of the image, and cells of the output coordinates.
+ctypedef struct Frame:
+    double scale  # pixel = coordinate * scale + centre
+    double centre
+    double output_scale  # coordinate = (cell - output_centre) / output_scale
+    double output_centre
+
+# All that follows from shapes and options. Strides count elements.
+ctypedef struct Plan:
+    int rank
+    int taps
+    Padding padding
+    GridType grid_type
+    bint align_corners
+    bint ties_away
+    bint nonfinite_to_centre
+    bint is_float  # the image can hold NaN
+    bint in_double  # the image's values need double arithmetic
+    bint vectorised  # otherwise every point is sampled on its own
+    bint wide_offsets  # offsets within an image may exceed 31 bits
+    Py_ssize_t channels
+    Py_ssize_t fields  # channels that are interleaved: all of them, or 1
+    Py_ssize_t length[MAX_RANK]
+    Py_ssize_t stride[MAX_RANK]
+    Py_ssize_t size[MAX_RANK]  # of the output
+    Frame frame[MAX_RANK]
+    Py_ssize_t tile_width
+    Py_ssize_t tile_height
+    Py_ssize_t tile_planes
+
+cdef enum Kind:
+    INSIDE  # no tap needs padding
+    EDGE
+    OUTSIDE  # every point is the fill
+
+# Nearest sampling has no weights, so two offsets stand for points that read nothing.
+cdef enum:
+    READS_FILL = -1
+    READS_UNDEFINED = -2
+
+# As many neighbouring output points as a vector has lanes. Each reads a box of taps, which lies
+# wholly inside the image. If the plan is `in_double`, doubles take the place of floats.
+ctypedef struct Block:
+    Vec[float] weights[MAX_RANK * MAX_TAPS]  # `taps` for each axis in turn
+    uint32_t offsets[FLOATS]  # of each box's first tap
+    # These three are for EDGE blocks only.
+    float fill_weight[FLOATS]
+    float doubt[FLOATS]  # NaN where the point must be sampled again, on its own
+    double position[MAX_RANK][FLOATS]  # in pixels
+    Kind kind
+    int count  # lanes in use
+    Py_ssize_t target  # the first point's index in an output plane
+    Py_ssize_t origin  # added to all offsets
+
+# A rectangle of one output image, in some of its planes.
+ctypedef struct Tile:
+    Py_ssize_t start[MAX_RANK]
+    Py_ssize_t width
+    Py_ssize_t height
+    const void* grid  # this image's points, or NULL
+    const double* theta  # this image's matrix, or NULL
+    double* columns  # the matrix's terms in x: MAX_TILE_WIDTH for each axis
+    Block* blocks
+    Block* end
+    bint has_edge
+    bint finite_fill
+    Py_ssize_t planes
+    Py_ssize_t source_plane  # strides
+    Py_ssize_t target_plane

@@ -1,0 +1,309 @@
+# The second stage of sampling: from positions to a box of taps and its weights.
+#
+# Padding never reaches the interpolation. A box that sticks out of the image is moved inside, and
+# the weights of its outer taps go to the cells that they would have read, or to the fill.
+
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, uint32_t
+
+from .dtypes cimport real
+from .sample_job cimport (
+    CIRCULAR,
+    DOUBLES,
+    EDGE,
+    INSIDE,
+    MAX_TAPS,
+    OUTSIDE,
+    READS_FILL,
+    READS_UNDEFINED,
+    REFLECTION,
+    ZEROS,
+    Block,
+    Plan,
+)
+from .sample_points cimport is_finite
+from .simd.convert cimport cast, store_as
+from .simd.fields cimport first_lane
+from .simd.shuffle cimport even_lanes, odd_lanes
+from .simd.vec cimport (
+    Mask,
+    Vec,
+    absolute,
+    all_true,
+    any_true,
+    bit_cast,
+    equal,
+    fma,
+    invert,
+    is_nan,
+    lanes,
+    less,
+    load,
+    maximum,
+    minimum,
+    round_down,
+    round_even,
+    select,
+    splat,
+    store,
+    zeros,
+)
+
+cdef enum:
+    # The bits of FIXED_ONE + position are a fixed-point number, if the position is below FIXED_ONE:
+    # the upper word is FIXED_BITS plus the cell, and the lower word is the fraction.
+    FIXED_ONE = 1 << 20
+    FIXED_BITS = 0x41300000
+    TIE_MARGIN = 4  # in last places of that fraction: more than its rounding errors
+
+# What padding learns about the points of one vector, axis by axis.
+ctypedef struct Survey:
+    Vec[double] offset
+    Vec[double] fill_weight
+    Mask[double] blank  # reads nothing from the image
+    Mask[double] hard  # has no box
+    bint padded
+
+
+cdef inline Vec[double] constant(double value) noexcept nogil:
+    return splat(value)
+
+
+cdef inline Vec[double] clamp(Vec[double] v, double low, double high) noexcept nogil:
+    return minimum(maximum(v, splat(low)), splat(high))
+
+
+cdef inline Mask[double] beyond(Vec[double] v, double low, double high) noexcept nogil:
+    return less(v, splat(low)) | less(splat(high), v)
+
+
+cdef inline void weigh_taps(Vec[real] t, int taps, Vec[real]* weights) noexcept nogil:
+    """Weigh the taps around a point that lies a fraction `t` past a cell."""
+    cdef Vec[real] one = splat(<real>1), u = one - t, outer
+    if taps == 2:
+        weights[0], weights[1] = u, t
+    else:
+        # Keys' cubic with a = -3/4, factored so that a weight vanishes only with t or u.
+        outer = splat(<real>-0.75) * t * u
+        weights[0], weights[3] = outer * u, outer * t
+        weights[1] = u * fma(t, fma(splat(<real>-1.25), t, one), one)
+        weights[2] = t * fma(u, fma(splat(<real>-1.25), u, one), one)
+
+
+cdef inline double fixed_point_bias(int taps) noexcept nogil:
+    """Return what to add to a position so that its fixed-point cell is its first tap."""
+    if taps == 1:
+        return FIXED_ONE + 0.5 + TIE_MARGIN / 4294967296.0
+    return FIXED_ONE + 1 - taps // 2
+
+
+cdef inline bint place_inside(
+    const Vec[double]* low,
+    const Vec[double]* high,
+    const Vec[uint32_t]* last_start,
+    const Vec[uint32_t]* stride,
+    int rank,
+    int taps,
+    Block* block,
+) noexcept nogil:
+    """Fill in a block of floats from its halves' fixed-point positions, if all is plain.
+
+    NaN, infinities and all that is outside the image fail one unsigned comparison.
+    """
+    cdef const uint32_t* words = NULL
+    cdef Vec[uint32_t] cell, fraction, offsets = zeros(words)
+    cdef Vec[float] t
+    cdef Mask[uint32_t] unusual = less(offsets, offsets)
+    cdef int axis
+    for axis in range(rank):
+        cell = odd_lanes(bit_cast(low[axis], words), bit_cast(high[axis], words))
+        fraction = even_lanes(bit_cast(low[axis], words), bit_cast(high[axis], words))
+        cell = cell - splat(<uint32_t>FIXED_BITS)
+        unusual = unusual | less(last_start[axis], cell)
+        offsets = offsets + cell * stride[axis]
+        if taps == 1:
+            unusual = unusual | less(fraction, splat(<uint32_t>(2 * TIE_MARGIN)))
+        else:
+            t = cast(bit_cast(fraction >> 1, <int32_t*>NULL), <float*>NULL)
+            weigh_taps(t * splat(<float>(1 / 2147483648.0)), taps, block.weights + axis * taps)
+    store(<uint32_t*>block.offsets, offsets)
+    return not any_true(unusual)
+
+
+cdef inline Vec[double] mirror(const Plan* plan, int axis, Vec[double] position) noexcept nogil:
+    """Reflect once at each end: about the outer pixels' centres if aligned, else their edges."""
+    cdef double overhang = 0 if plan.align_corners else 1
+    position = maximum(position, constant(-overhang) - position)
+    return minimum(position, constant(2 * (plan.length[axis] - 1) + overhang) - position)
+
+
+cdef inline double mirror_period(const Plan* plan, int axis) noexcept nogil:
+    return 2 * max(plan.length[axis] - plan.align_corners, 1)
+
+
+cdef inline Vec[double] bring_near(
+    const Plan* plan, int axis, int taps, Vec[double] position
+) noexcept nogil:
+    """Move a position to one near the image that samples the same. Wrapping is left to cells."""
+    cdef double period, margin = 2 if taps == 4 else 0  # cubic taps are padded one by one
+    if plan.padding == ZEROS or plan.padding == CIRCULAR:
+        return position
+    if plan.padding == REFLECTION:
+        period = mirror_period(plan, axis)
+        position = position - splat(period) * round_even(position * constant(1 / period))
+        position = mirror(plan, axis, position)
+    return clamp(position, -margin, plan.length[axis] - 1 + margin)
+
+
+cdef inline Vec[double] first_tap(
+    const Plan* plan, int taps, Vec[double] position, Vec[double]* weights
+) noexcept nogil:
+    """Return the cell of the first tap, before padding, and weigh the taps."""
+    cdef Vec[double] cell, half = constant(0.5), away
+    if taps > 1:
+        cell = round_down(position)
+        weigh_taps(position - cell, taps, weights)
+        return cell - constant(taps // 2 - 1)
+    weights[0] = constant(1)
+    cell = round_even(position)
+    if plan.ties_away:
+        away = select(less(position, constant(0)), position - half, position + half)
+        cell = select(equal(absolute(position - cell), half), away, cell)
+    return cell
+
+
+cdef inline Vec[double] fold_taps(
+    const Plan* plan, int axis, int taps, Vec[double] first, Vec[double]* weights, Survey* survey
+) noexcept nogil:
+    """Move a box inside the image along one axis. Return its first cell, and update its weights."""
+    cdef double length = plan.length[axis]
+    cdef Vec[double] zero = constant(0), lost = zero, start, cell
+    cdef Vec[double] folded[MAX_TAPS]
+    cdef int tap, slot
+    if plan.padding == CIRCULAR:
+        first = first - splat(length) * round_down(first / splat(length))
+        survey.hard = survey.hard | less(constant(length - taps), first)  # it spans the seam
+    start = clamp(first, 0, max(length - taps, 0.0))
+    for slot in range(taps):
+        folded[slot] = zero
+    for tap in range(taps):
+        cell = first + constant(tap)
+        if plan.padding == ZEROS:
+            lost = lost + select(beyond(cell, 0, length - 1), weights[tap], zero)
+            weights[tap] = select(beyond(cell, 0, length - 1), zero, weights[tap])
+        elif plan.padding == REFLECTION:
+            cell = mirror(plan, axis, cell)
+        cell = clamp(cell, 0, length - 1) - start
+        for slot in range(taps):
+            folded[slot] = folded[slot] + select(equal(cell, constant(slot)), weights[tap], zero)
+    for slot in range(taps):
+        weights[slot] = folded[slot]
+    survey.fill_weight = fma(lost, constant(1) - survey.fill_weight, survey.fill_weight)
+    return start
+
+
+cdef inline Vec[double] position_of(const Block* block, int axis, Py_ssize_t lane) noexcept nogil:
+    return load(&block.position[axis][lane])
+
+
+cdef inline Mask[double] screen(
+    const Plan* plan, int rank, Block* block, Py_ssize_t lane, Mask[double]* undefined
+) noexcept nogil:
+    """Settle non-finite positions, and return the points that surely read only the fill."""
+    cdef Mask[double] outside = less(constant(0), constant(0)), finite = invert(outside)
+    cdef Vec[double] position
+    cdef double reach = plan.taps / 2.0
+    cdef int axis
+    for axis in range(rank):
+        finite = finite & is_finite(position_of(block, axis, lane))
+    undefined[0] = invert(finite) if plan.padding >= REFLECTION else outside
+    for axis in range(rank):
+        position = position_of(block, axis, lane)
+        if plan.nonfinite_to_centre:
+            position = select(finite, position, constant((plan.length[axis] - 1) / 2.0))
+            store(&block.position[axis][lane], position)
+        undefined[0] = undefined[0] | is_nan(position)
+        if plan.padding == ZEROS:
+            outside = outside | beyond(position, -reach, plan.length[axis] - 1 + reach)
+    return outside & invert(undefined[0])
+
+
+cdef inline void place_on_axis(
+    const Plan* plan, int axis, int taps, Vec[double] position, Survey* survey, real* to
+) noexcept nogil:
+    """Add one axis to the boxes of one vector of points, and store its weights."""
+    cdef Vec[double] weights[MAX_TAPS]
+    cdef Vec[double] first
+    cdef Mask[double] huge
+    cdef int tap
+    position = select(survey.blank, constant(0), position)
+    first = first_tap(plan, taps, position, weights)
+    if any_true(beyond(first, 0, plan.length[axis] - taps) | survey.blank):
+        survey.padded = True
+        if plan.padding >= REFLECTION:
+            huge = less(constant(1e12), absolute(position))  # only fmod reduces these exactly
+            survey.hard = survey.hard | huge
+            position = select(huge, constant(0), position)
+        first = first_tap(plan, taps, bring_near(plan, axis, taps, position), weights)
+        first = fold_taps(plan, axis, taps, first, weights, survey)
+    survey.offset = fma(first, constant(plan.stride[axis]), survey.offset)
+    if taps > 1:
+        for tap in range(taps):
+            store_as(to + tap * lanes(to), select(survey.blank, constant(0), weights[tap]))
+
+
+cdef inline void narrow_offsets(Block* block, bint is_first, Survey* survey) noexcept nogil:
+    """Count offsets from an origin near the block's first point. Points far from it are hard."""
+    cdef Mask[double] far
+    if is_first:
+        block.origin = max(<Py_ssize_t>first_lane(survey.offset) - (1 << 30), 0)
+    survey.offset = survey.offset - constant(block.origin)
+    far = beyond(survey.offset, 0, 2147483647)
+    survey.offset = select(far, constant(0), survey.offset)
+    survey.hard = survey.hard | far
+    survey.padded |= any_true(far)
+
+
+cdef inline void place_anywhere(
+    const Plan* plan, int rank, int taps, bint finite_fill, Block* block, const real* like
+) noexcept nogil:
+    """Fill in a block from its positions, whatever they are."""
+    cdef Py_ssize_t halves = lanes(like) // DOUBLES, half, lane
+    cdef Vec[double] zero = constant(0), one = constant(1), nan = constant(NAN)
+    cdef Mask[double] outside[2]
+    cdef Mask[double] undefined[2]
+    cdef Survey survey
+    cdef int axis
+    for half in range(halves):
+        outside[half] = screen(plan, rank, block, half * DOUBLES, undefined + half)
+    if all_true(outside[0] & outside[halves - 1]) and plan.vectorised:
+        block.kind = OUTSIDE
+        return
+
+    survey.padded = not plan.vectorised
+    for half in range(halves):
+        lane = half * DOUBLES
+        survey.offset = survey.fill_weight = zero
+        survey.blank = outside[half] | undefined[half]
+        survey.hard = less(constant(plan.vectorised), one)
+        for axis in range(rank):
+            place_on_axis(
+                plan, axis, taps, position_of(block, axis, lane), &survey,
+                <real*>(block.weights + axis * taps) + lane,
+            )
+        if plan.wide_offsets:
+            narrow_offsets(block, half == 0, &survey)
+        if taps == 1:
+            survey.blank = survey.blank | equal(survey.fill_weight, one)
+            survey.offset = select(survey.blank, constant(READS_FILL), survey.offset)
+            survey.offset = select(undefined[half], constant(READS_UNDEFINED), survey.offset)
+        else:
+            if not finite_fill:  # then each tap's own weight matters, not just their sum
+                survey.hard = survey.hard | invert(equal(survey.fill_weight, zero) | survey.blank)
+            survey.fill_weight = select(survey.blank, one, survey.fill_weight)
+            if plan.is_float:
+                survey.fill_weight = select(undefined[half], nan, survey.fill_weight)
+            store_as(<real*>block.fill_weight + lane, survey.fill_weight)
+        store_as(<int32_t*>block.offsets + lane, survey.offset)
+        store_as(<real*>block.doubt + lane, select(survey.hard, nan, zero))
+    block.kind = EDGE if survey.padded else INSIDE

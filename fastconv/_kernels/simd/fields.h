@@ -1,0 +1,131 @@
+// Records of one to four interleaved fields, such as pixels or points, as one vector per field.
+#pragma once
+
+#include "convert.h"
+#include "shuffle.h"
+
+namespace simd {
+
+// A count that is a type, so that a fused function can be specialised on it.
+using One = std::integral_constant<int, 1>;
+using Two = std::integral_constant<int, 2>;
+using Three = std::integral_constant<int, 3>;
+using Four = std::integral_constant<int, 4>;
+
+template <class Count> SIMD_INLINE constexpr int count_of(const Count*) { return Count::value; }
+
+// Shuffle bytes within each 16, where Pattern names SIMD_BYTES or more for a zero.
+template <class Pattern, int... I>
+SIMD_INLINE Register shuffle_bytes(Register v, std::integer_sequence<int, I...>) {
+#if SIMD_BYTES > 16
+    Raw<int8_t> control = {(Pattern::source(I) < SIMD_BYTES ? Pattern::source(I) % 16 : -1)...};
+    return X86(shuffle_epi8)(v, (Register)control);
+#else
+    return (Register)shuffle<Pattern>(Vec<int8_t>{(Raw<int8_t>)v}, Vec<int8_t>{}).raw;
+#endif
+}
+
+template <class Pattern> SIMD_INLINE Register shuffle_bytes(Register v) {
+    return shuffle_bytes<Pattern>(v, std::make_integer_sequence<int, SIMD_BYTES>());
+}
+
+// A shuffle of three vectors of N lanes is two shuffles of two.
+template <int N, class Pattern> struct FromFirstTwo {
+    static constexpr int source(int i) { return Pattern::source(i) % (2 * N); }
+};
+template <int N, class Pattern> struct FromThird {
+    static constexpr int source(int i) {
+        return Pattern::source(i) < 2 * N ? i : Pattern::source(i) - N;
+    }
+};
+
+template <class Pattern, class T> SIMD_INLINE Vec<T> shuffle_three(const Vec<T>* v) {
+    Vec<T> partial = shuffle<FromFirstTwo<LANES<T>, Pattern>>(v[0], v[1]);
+    return shuffle<FromThird<LANES<T>, Pattern>>(partial, v[2]);
+}
+
+template <int FIELD> struct EveryThird {
+    static constexpr int source(int i) { return 3 * i + FIELD; }
+};
+template <int N, int PART> struct ZipThree {
+    static constexpr int source(int i) { return (PART * N + i) % 3 * N + (PART * N + i) / 3; }
+};
+
+// Load `count` records, at most one for each lane, of two or three fields. Other lanes are zero.
+template <class S, class T>
+SIMD_INLINE void load_fields(const S* from, ptrdiff_t count, Vec<T>* to, int fields) {
+    constexpr ptrdiff_t N = LANES<T>;
+    constexpr const T* like = nullptr;
+    Vec<T> flat[3] = {};
+#pragma GCC unroll 3
+    for (int i = 0; i < fields; i++) {
+        ptrdiff_t left = count * fields - i * N;
+        if (__builtin_expect(count >= N || left >= N, true)) flat[i] = load_as(from + i * N, like);
+        else if (left > 0) flat[i] = load_part_as(from + i * N, left, like);
+    }
+    if (fields == 2) {
+        to[0] = even_lanes(flat[0], flat[1]);
+        to[1] = odd_lanes(flat[0], flat[1]);
+    } else {
+        to[0] = shuffle_three<EveryThird<0>>(flat);
+        to[1] = shuffle_three<EveryThird<1>>(flat);
+        to[2] = shuffle_three<EveryThird<2>>(flat);
+    }
+}
+
+#if SIMD_BYTES > 16
+// Packing leaves four bytes of each field in each 16. These interleave them, then close the gaps.
+template <int FIELDS> struct ZipBytes {
+    static constexpr int source(int i) { return i % 16 % FIELDS * 4 + i % 16 / FIELDS % 4; }
+};
+template <int FIELDS> struct CloseGaps {
+    static constexpr int source(int i) { return (i / FIELDS * 4 + i % FIELDS) % LANES<int32_t>; }
+};
+
+template <int FIELDS, class S> SIMD_INLINE void store_byte_fields(S* to, const Vec<float>* v) {
+    Register low = X86(packs_epi32)(X86(cvtps_epi32)(v[0].raw), X86(cvtps_epi32)(v[FIELDS > 1].raw));
+    Register high = low;
+    if constexpr (FIELDS > 2)
+        high = X86(packs_epi32)(X86(cvtps_epi32)(v[2].raw), X86(cvtps_epi32)(v[FIELDS - 1].raw));
+    Register bytes = std::is_signed_v<S> ? X86(packs_epi16)(low, high) : X86(packus_epi16)(low, high);
+    if constexpr (FIELDS > 1) bytes = shuffle_bytes<ZipBytes<FIELDS>>(bytes);
+    Vec<int32_t> words = {(Raw<int32_t>)bytes};
+    words = shuffle<CloseGaps<FIELDS>>(words, words);
+    std::memcpy(to, &words, FIELDS * LANES<float>);
+}
+#endif
+
+// Store one record for each lane, rounding and saturating as `store_as` does. A float that
+// becomes a byte must be below 2^31 in size.
+template <class S, class Fields, class T>
+SIMD_INLINE void store_fields(S* to, const Vec<T>* v, const Fields*) {
+    constexpr int N = LANES<T>, FIELDS = Fields::value;
+#if SIMD_BYTES > 16
+    if constexpr (sizeof(S) == 1) return store_byte_fields<FIELDS>(to, v);
+#endif
+    if constexpr (FIELDS == 1) {
+        store_as(to, v[0]);
+    } else if constexpr (FIELDS == 2) {
+        store_as(to, zip_low(v[0], v[1]));
+        store_as(to + N, zip_high(v[0], v[1]));
+    } else if constexpr (FIELDS == 3) {
+        store_as(to, shuffle_three<ZipThree<N, 0>>(v));
+        store_as(to + N, shuffle_three<ZipThree<N, 1>>(v));
+        store_as(to + 2 * N, shuffle_three<ZipThree<N, 2>>(v));
+    } else {
+        Vec<T> low[2] = {zip_low(v[0], v[2]), zip_low(v[1], v[3])};
+        Vec<T> high[2] = {zip_high(v[0], v[2]), zip_high(v[1], v[3])};
+        store_fields(to, low, (const Two*)nullptr);
+        store_fields(to + 2 * N, high, (const Two*)nullptr);
+    }
+}
+
+// One element, converted, in every lane.
+template <class S, class T> SIMD_INLINE Vec<T> splat_as(const S* from, const T*) {
+    if constexpr (std::is_class_v<S>) return decode<T, S>(Raw<uint16_t, LANES<T>>{} + from->bits);
+    else return splat(T(*from));
+}
+
+template <class T> SIMD_INLINE T first_lane(Vec<T> v) { return v.raw[0]; }
+
+}  // namespace simd

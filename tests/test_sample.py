@@ -1,0 +1,311 @@
+"""grid_sample against the reference, and in the corners of its contract."""
+
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy import inf, nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastconv import grid_sample, reference
+from tests.support import EDGE_SIZES, FLOATS, INTEGERS, epsilon, interleaved, random_array
+
+MODES = ["nearest", "bilinear", "bicubic"]
+PADDINGS = ["zeros", "border", "reflection", "circular"]
+ODD_COORDINATES = [nan, inf, -inf, 1e30, -1e30, 3e38, 2.0**31, -(2.0**33), 1e-30, -0.0]
+
+
+def assert_close(actual, expected, x, mode, fill=0):
+    """Nearest is exact. The rest is within a few ulps of the largest value that may be a tap."""
+    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if mode == "nearest":
+        assert actual.tobytes() == expected.tobytes()
+        return
+    values = np.append(x.astype(np.float64), fill)
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    ulps = 4 if mode == "bilinear" else 8
+    if x.dtype.kind in "iu":
+        error = np.abs(actual.astype(object) - expected.astype(object))
+        assert error.max() <= 1 + ulps * epsilon(np.float64) * largest
+        assert x.itemsize == 8 or np.count_nonzero(error) <= 2 + error.size / 50
+    else:
+        tolerance = (ulps if x.itemsize > 2 else 2) * epsilon(x.dtype) * largest
+        assert_allclose(actual.astype(np.float64), expected.astype(np.float64), 0, tolerance)
+
+
+def check(x, grid, mode, *arguments, **options):
+    actual = grid_sample(x, grid, mode, *arguments, **options)
+    expected = reference.grid_sample(x, grid, mode, *arguments, **options)
+    assert_close(actual, expected, x, mode, options.get("fill", 0))
+    return actual
+
+
+def mixed_grid(rng, size, rank, reach=1.6):
+    """Points of which the first half lie well inside, so that both kinds of block occur."""
+    grid = rng.uniform(-reach, reach, (*size, rank)).astype(np.float32)
+    points = grid.reshape(-1, rank)
+    points[: len(points) // 2] *= 0.3 / reach
+    return grid
+
+
+@pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("rank", [2, 3])
+def test_every_dtype_and_channel_count_in_both_memory_orders(rng, dtype, mode, rank):
+    slow = dtype.kind in "iu" and dtype.itemsize == 8 and mode != "nearest"
+    grid = mixed_grid(rng, (1, 1, 2, 3 if slow else 37)[-rank - 1 :], rank, 1.3)
+    for channels in (3,) if slow else (1, 2, 3, 4, 5, 19):
+        x = random_array(rng, (1, channels, *(6, 7, 9)[-rank:]), dtype)
+        fill = random_array(rng, channels, dtype)
+        expected = reference.grid_sample(x, grid, mode, fill=fill)
+        for image in (x, interleaved(x)):
+            assert_close(grid_sample(image, grid, mode, fill=fill), expected, x, mode, fill)
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_any_mix_of_options(data):
+    def pick(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    rng = np.random.default_rng(data.draw(st.integers(0, 999)))
+    rank, batch, channels = pick(2, 2, 3), pick(1, 2), pick(1, 3, 4, 6, 35)
+    lengths = [pick(1, 2, 3, 4, 5, 12) for _ in range(rank)]
+    size = [pick(1, 2, 3) for _ in range(rank - 1)] + [pick(*EDGE_SIZES)]
+    dtype = pick(np.float32, np.float32, np.float64, np.uint8, np.int16)
+    x = random_array(rng, (batch, channels, *lengths), dtype)
+    units = pick("normalized", "pixels", "flow")
+    grid = mixed_grid(rng, (pick(1, batch), *size), rank, pick(1, 2, 7))
+    grid *= 1 if units == "normalized" else 6
+    fill = pick(0, 5)
+    if x.dtype.kind == "f":
+        fill = pick(0, 5, nan, inf)
+        if pick(False, True):  # whole pixels and ties
+            grid = np.round(grid * 4) / 4
+        if pick(False, True):
+            x[rng.random(x.shape) < 0.05] = pick(nan, inf)
+    if pick(False, True):
+        odd = rng.random(grid.shape) < 0.1
+        grid[odd] = rng.choice(ODD_COORDINATES[:-2], odd.sum())
+    check(
+        pick(np.asarray, interleaved)(x),
+        grid.astype(pick(np.float32, np.float64)),
+        pick(*MODES),
+        pick(*PADDINGS),
+        pick(False, True),
+        fill=fill,
+        units=units,
+        ties=pick("even", "away"),
+        nonfinite=pick("propagate", "center"),
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
+@pytest.mark.parametrize(("mode", "padding"), list(itertools.product(MODES, PADDINGS)))
+def test_non_finite_and_huge_coordinates(rng, dtype, mode, padding):
+    values = [*ODD_COORDINATES, 0.3]
+    grid = np.array([[(x, y) for x in values] for y in values], np.float32)
+    for shape, nonfinite in [((2, 5, 6), "propagate"), ((2, 5, 6), "center"), ((1, 1), "center")]:
+        x = random_array(rng, shape, dtype)
+        check(x, grid, mode, padding, shape == (1, 1), fill=9, nonfinite=nonfinite)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_the_largest_float64_coordinate_is_finite(rng, padding):
+    grid = np.array([[(1.7e308, 0), (-1.7e308, 0.1)]])
+    check(rng.random((5, 7)), grid, "bilinear", padding, nonfinite="center")
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, np.dtype(bool)], ids=str)
+def test_the_grid_may_have_any_real_dtype(rng, dtype):
+    x = random_array(rng, (2, 9, 9, 9), np.float32)
+    for rank, units in itertools.product((2, 3), ("pixels", "flow")):
+        check(x, rng.uniform(0, 7, (2, 3, 21, rank)).astype(dtype), "bilinear", units=units)
+
+
+@pytest.mark.parametrize("width", [4097, 40001, 2**20, 2**20 + 1, 2**24 + 3])
+@pytest.mark.parametrize("mode", MODES)
+def test_accuracy_does_not_fall_with_width(rng, width, mode):
+    x = np.zeros((4, width), np.float32)
+    x[:, -2000:] = rng.standard_normal((4, 2000))
+    grid = np.stack([1 - rng.uniform(0, 3000 / width, 500), rng.uniform(-0.2, 0.2, 500)], -1)
+    for points in (grid[None], grid[None].astype(np.float32)):
+        # The same positions in a narrow crop keep the reference quick.
+        pixels = points * np.array([width / 2, 2]) + [(width - 1) / 2, 1.5] - [width - 2000, 0]
+        expected = reference.grid_sample(x[:, -2000:], pixels, mode, units="pixels")
+        assert_close(grid_sample(x, points, mode), expected, x[:, -2000:], mode)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("shape", [(46400, 46400), (2, 2**31 + 50)])
+def test_a_plane_of_over_two_to_the_31_elements(rng, mode, shape):
+    x = np.zeros(shape, np.uint8)  # untouched pages take no memory
+    height, width = min(shape[0], 8), 8
+    first, last = random_array(rng, (2, height, width), np.uint8)
+    x[:height, :width], x[-height:, -width:] = first, last
+    near = rng.uniform(-1, width, (1, 40, 2)) * [1, height / width]
+    far = near + np.array([shape[1] - width, shape[0] - height])
+    at_end = np.arange(40) % 3 > 0  # both ends within one vector
+    expected = [reference.grid_sample(part, near, mode, units="pixels") for part in (first, last)]
+    for chosen in (at_end, ~at_end, np.ones(40, bool)):
+        actual = grid_sample(x, np.where(chosen[:, None], far, near), mode, units="pixels")
+        assert_close(actual, np.where(chosen, *expected[::-1]), first, mode)
+
+
+@pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
+@pytest.mark.parametrize("mode", MODES)
+def test_whole_pixels_are_exact(rng, dtype, mode):
+    x = random_array(rng, (2, 9, 40), dtype)
+    fill = 1 if dtype.kind in "iu" else nan
+    result = grid_sample(x, np.zeros((9, 40, 2), np.float32), mode, units="flow", fill=fill)
+    assert result.tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_integers_round_to_even_and_saturate(dtype):
+    def halfway(row, mode):
+        image = np.tile(np.array(row, dtype), (4, 8))
+        flow = np.broadcast_to([0.5, 0], (*image.shape, 2))
+        return grid_sample(image, flow, mode, units="flow")[1, 8:12].tolist()
+
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    assert halfway([0, 1, 2, 3], "bilinear") == [0, 2, 2, 2]
+    assert halfway([low, low, high, high], "bicubic")[::2] == [low, high]
+
+
+def test_zero_times_nan_is_nan_only_inside_the_image():
+    x = np.array([[1, nan, 3], [1, 2, 3]], np.float32)
+    grid = [[(0, 0), (2, 0), (2, 1), (9, 0)]]
+    assert_array_equal(grid_sample(x, grid, units="pixels"), [[nan, 3, 3, 0]])
+    assert_array_equal(grid_sample(x, grid, "bilinear", "border", units="pixels"), [[nan, 3, 3, 3]])
+
+
+def test_nearest_copies_bits(rng):
+    flow = np.zeros((6, 40, 2))
+    signalling = (random_array(rng, (6, 40), np.uint32) >> 10 | 0x7F800001).view(np.float32)
+    for x in (signalling, random_array(rng, (6, 40), bool)):
+        result = grid_sample(x, flow, "nearest", units="flow")
+        assert (result.dtype, result.tobytes()) == (x.dtype, x.tobytes())
+
+
+@pytest.mark.parametrize("ties", ["even", "away"])
+def test_nearest_tells_a_tie_from_its_neighbours(ties):
+    x = np.arange(8 * 8, dtype=np.float32).reshape(8, 8)
+    for step in (0, 1e-15, -1e-15, 1e-10, -1e-10, 1e-9, -1e-9, 3e-9, -3e-9):
+        grid = np.broadcast_to([2.5 + step, 3.5 + step], (1, 32, 2))
+        check(x, grid, "nearest", units="pixels", ties=ties)
+
+
+@pytest.mark.parametrize("size", [(70, 300), (1, 3000), (3000, 1), (3, 20, 150)])
+@pytest.mark.parametrize("units", ["normalized", "flow"])
+def test_many_tiles_give_the_same_bits_on_any_number_of_threads(rng, set_threads, size, units):
+    rank = len(size)
+    x = random_array(rng, (2, 2, *(5, 20, 30)[-rank:]), np.float32)
+    grid = mixed_grid(rng, (2, *size), rank)
+    set_threads(1)
+    alone = check(x, grid, "bilinear", "reflection", units=units)
+    for threads in (2, 5):
+        set_threads(threads)
+        assert_array_equal(grid_sample(x, grid, "bilinear", "reflection", units=units), alone)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_many_channels_keep_their_own_fill(rng, mode):
+    x = random_array(rng, (2, 131, 5, 6), np.float32)
+    for image in (x, interleaved(x)):
+        check(image, mixed_grid(rng, (2, 9, 20), 2), mode, fill=np.arange(131))
+
+
+def test_axes_and_memory_order_are_kept(rng):
+    x, grid = rng.random((2, 3, 6, 7)), mixed_grid(rng, (4, 5), 2)
+    full = check(x, grid, "bilinear")
+    assert_allclose(grid_sample(x[0], grid), full[0], strict=True)
+    assert_allclose(grid_sample(x[0, 0], grid[None]), full[0, 0], strict=True)
+    assert grid_sample(interleaved(x), grid).transpose(0, 2, 3, 1).flags.c_contiguous
+    photo = grid_sample(x[0].transpose(1, 2, 0).copy(), grid, channels_last=True)
+    assert photo.flags.c_contiguous
+    assert_allclose(photo, full[0].transpose(1, 2, 0), atol=1e-15, strict=True)
+
+
+def test_any_array_works(rng):
+    def unaligned(array):
+        return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+    x, grid = rng.random((2, 3, 6, 7)), mixed_grid(rng, (2, 4, 5), 2)
+    for change in [
+        np.asfortranarray,
+        np.ndarray.tolist,
+        unaligned,
+        lambda array: array.astype(array.dtype.newbyteorder()),
+        lambda array: array[::-1, :, ::-2],
+        lambda array: np.broadcast_to(array[:1], array.shape),
+    ]:
+        expected = reference.grid_sample(change(x), change(grid))
+        assert_allclose(grid_sample(change(x), change(grid)), expected, atol=1e-15, strict=True)
+
+
+def test_out_may_be_strided_or_an_input(rng):
+    x, grid = rng.random((40, 50, 2)), rng.uniform(-1, 1, (40, 50, 2))
+    expected = grid_sample(x, grid, channels_last=True)
+    for which in range(3):
+        arrays = [x.copy(), grid.copy(), np.empty((40, 50, 4))[..., ::2]]
+        assert grid_sample(*arrays[:2], channels_last=True, out=arrays[which]) is arrays[which]
+        assert_array_equal(arrays[which], expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "grid_shape", "expected"),
+    [
+        ((0, 3, 4, 4), (0, 2, 2, 2), (0, 3, 2, 2)),
+        ((0, 3, 4, 4), (2, 2, 2), (0, 3, 2, 2)),
+        ((2, 0, 4, 4), (2, 2, 2, 2), (2, 0, 2, 2)),
+        ((2, 3, 0, 4), (2, 0, 2, 2), (2, 3, 0, 2)),
+    ],
+)
+def test_empty_results(shape, grid_shape, expected):
+    assert grid_sample(np.zeros(shape), np.zeros(grid_shape)).shape == expected
+
+
+@pytest.mark.parametrize("order", [np.asarray, interleaved])
+def test_the_image_is_not_copied(set_threads, order):
+    x, grid = order(np.zeros((1, 3, 1000, 1000), np.uint8)), np.zeros((300, 300, 2), np.float32)
+    set_threads(1)
+    tracemalloc.start()
+    result = grid_sample(x, grid)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < result.nbytes + 400_000
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"mode": "linear"}, ValueError, "mode must be one of 'bilinear'"),
+        ({"padding_mode": "wrap"}, ValueError, "padding_mode must be one of"),
+        ({"units": None}, ValueError, "units must be one of"),
+        ({"ties": "up"}, ValueError, "ties must be one of"),
+        ({"nonfinite": "zero"}, ValueError, "nonfinite must be one of"),
+        ({"align_corners": "no"}, TypeError, "align_corners must be True or False"),
+        ({"grid": np.zeros((5, 2))}, ValueError, r"grid has shape \(5, 2\)"),
+        ({"grid": np.zeros((2, 5, 5))}, ValueError, "on the last axis"),
+        ({"grid": np.zeros((3, 4, 4, 2))}, ValueError, "grid has a batch of 3"),
+        ({"grid": np.zeros((4, 4, 2), complex)}, TypeError, "grid has dtype complex128"),
+        ({"x": np.zeros(5)}, ValueError, r"x has shape \(5,\)"),
+        ({"x": np.zeros((0, 5))}, ValueError, "no pixels"),
+        ({"x": np.zeros((5, 5), bool)}, TypeError, "mode='nearest'"),
+        ({"x": np.zeros((9, 9, 3)), "fill": [1, 2, 3]}, ValueError, "channels_last=True"),
+        ({"x": np.zeros((5, 5), np.float16), "fill": 1e5}, ValueError, "cannot hold"),
+        ({"x": np.zeros((5, 5)), "fill": 10**400}, ValueError, "cannot hold"),
+        *[({"fill": fill}, ValueError, "cannot hold") for fill in (256, -1, 0.5, nan, inf, 1e30)],
+        *[({"fill": fill}, TypeError, "fill must be a real") for fill in ("0", None, 1j)],
+        ({"fill": [[1, 2, 3]]}, ValueError, "fill has shape"),
+        ({"out": np.zeros((2, 3, 4, 4))}, TypeError, "out has dtype float64"),
+    ],
+)
+def test_bad_arguments_are_named(changes, error, message):
+    arguments = {"x": np.zeros((2, 3, 5, 5), np.uint8), "grid": np.zeros((4, 4, 2))}
+    with pytest.raises(error, match=message):
+        grid_sample(**arguments | changes)
