@@ -31,6 +31,7 @@ COMPILE_FLAGS = [
     "-fno-math-errno",
     "-fvisibility=hidden",
     "-Wno-psabi",
+    "-Wno-unused-function",  # a module uses only some versions of a fused function
     # Kernels specialise by passing constants to inline functions.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
 ]

@@ -1,23 +1,46 @@
 """Fast convolution, pooling, grid sampling and matmul for NumPy arrays."""
 
-from fastconv import axes
+from fastconv import axes, shapes
 from fastconv._affine import affine_grid, affine_sample
 from fastconv._config import show_config
+from fastconv._conv.functions import (
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+)
+from fastconv._conv.prepared import Conv, ConvTranspose
 from fastconv._isa import get_isa
+from fastconv._matmul.products import MatMul, matmul
+from fastconv._matmul.quantised import qmatmul
 from fastconv._sample import grid_sample
 from fastconv._threads import get_num_threads, set_num_threads
 from fastconv._version import __version__
 from fastconv.axes import MatMulAxes
 
 __all__ = [
+    "Conv",
+    "ConvTranspose",
+    "MatMul",
     "MatMulAxes",
     "__version__",
     "affine_grid",
     "affine_sample",
     "axes",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "get_isa",
     "get_num_threads",
     "grid_sample",
+    "matmul",
+    "qmatmul",
     "set_num_threads",
+    "shapes",
     "show_config",
 ]

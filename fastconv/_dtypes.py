@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
-# The members of the fused type `storage` in dtypes.pxd.
+# The members of the fused type `storage` in dtypes.pxd, in the order of its `TypeCode`.
 _C_TYPES = {
     "float16": "Half",
     "bfloat16": "BFloat16",
     "float32": "float",
     "float64": "double",
-    "bool": "uint8_t",
     **{f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    "bool": "uint8_t",
 }
 # Memoryviews know neither 16-bit float, so both travel as a struct of their bits.
 _HALF_BITS = np.dtype([("bits", np.uint16)])
@@ -29,6 +29,12 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 def c_type(dtype: DType) -> str | None:
     """Name the C type that stores `dtype`, if there is one. By name, bfloat16 needs no import."""
     return _C_TYPES.get(dtype.name)
+
+
+@cache
+def type_code(dtype: DType) -> int:
+    """Number a supported dtype, for a kernel that learns its operands' types at run time."""
+    return list(_C_TYPES.values()).index(_C_TYPES[dtype.name])
 
 
 def is_float(dtype: DType) -> bool:

@@ -106,7 +106,9 @@ def plan_sampling(
         "tile_planes": math.ceil(planes / math.ceil(planes / _TILE_CHANNELS)),
     })  # fmt: skip
     per_point = 0.5 + layout.channels * taps**rank * (0.1 if vectorised else 3)
-    return Plan(result, carrier, planes, kernel, sampler, layout.batch * math.prod(size) * per_point)
+    return Plan(
+        result, carrier, planes, kernel, sampler, layout.batch * math.prod(size) * per_point
+    )
 
 
 def _is_vectorised(dtype: DType, taps: int, fields: int, width: int, height: int) -> bool:

@@ -46,9 +46,11 @@ def get_num_threads() -> int:
     return _chosen or int(host.max_threads())
 
 
-def launch(kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any) -> _Result:
-    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread.
+def team_size(nanoseconds: float, threads: int) -> int:
+    """One thread or all of them, since libgomp ends the surplus of a smaller team."""
+    return 1 if nanoseconds < _WORTH_A_TEAM_NS else threads
 
-    A call gets one thread or the whole team, since libgomp ends the surplus of a smaller team.
-    """
+
+def launch(kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any) -> _Result:
+    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread."""
     return kernel(*arguments, 1 if nanoseconds < _WORTH_A_TEAM_NS else get_num_threads())

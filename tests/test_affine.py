@@ -24,7 +24,9 @@ def test_grid_matches_the_reference(rng, dtype, size, align_corners):
     actual = affine_grid(theta, size, align_corners)
     expected = reference.affine_grid(theta, size, align_corners)
     assert actual.dtype == dtype
-    assert_allclose(actual.astype(float), expected.astype(float), 0, 4 * epsilon(dtype), strict=True)
+    assert_allclose(
+        actual.astype(float), expected.astype(float), 0, 4 * epsilon(dtype), strict=True
+    )
 
 
 def test_grid_takes_torch_sizes_and_integer_matrices():

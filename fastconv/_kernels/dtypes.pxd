@@ -23,3 +23,14 @@ ctypedef fused storage:
 ctypedef fused real:
     float
     double
+
+# What products are summed in. Unsigned sums have the same bits as signed ones.
+ctypedef fused number:
+    float
+    double
+    int32_t
+    int64_t
+
+# The members of `storage`, for a type that is only known at run time.
+cdef enum TypeCode:
+    HALF, BFLOAT16, FLOAT, DOUBLE, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64

@@ -15,6 +15,8 @@ struct BFloat16 {
 // The scalar that carries a storage type's bits in a vector.
 template <class S> using Carrier = std::conditional_t<std::is_class_v<S>, uint16_t, S>;
 
+template <class S> SIMD_INLINE constexpr bool is_float(const S*) { return !std::is_integral_v<S>; }
+
 // The integer of `BYTES` bytes that is signed if `Like` is.
 template <int BYTES, class Like>
 using Resized = std::conditional_t<std::is_signed_v<Like>, Bits<char[BYTES]>,

@@ -10,6 +10,7 @@ cdef extern from "simd/convert.h" namespace "simd" nogil:
     ctypedef struct BFloat16:
         uint16_t bits
 
+    bint is_float[S](const S* like)
     Vec[T] load_as[S, T](const S* source, const T* like)
     Vec[T] load_part_as[S, T](const S* source, Py_ssize_t count, const T* like)
     void store_as[S, T](S* target, Vec[T] v)

@@ -59,7 +59,8 @@ template <class T, class I> SIMD_INLINE Vec<T> permute(Vec<T> v, Vec<I> index) {
 
 // Transpose a square of as many vectors as each has lanes. Shuffles within 16 bytes are the
 // cheapest, so those come first; then whole 16-byte runs move.
-template <class T> SIMD_INLINE void transpose(Vec<T>* rows) {
+template <class T> SIMD_INLINE void transpose(void* square, const T* like) {
+    Vec<T>* rows = (Vec<T>*)square;
     constexpr int N = LANES<T>, SPAN = 16 / sizeof(T), RUNS = N / SPAN;
     Vec<T> next[N];
 #pragma GCC unroll 4

@@ -7,4 +7,4 @@ cdef extern from "simd/shuffle.h" namespace "simd" nogil:
     Vec[T] even_lanes[T](Vec[T] a, Vec[T] b)
     Vec[T] odd_lanes[T](Vec[T] a, Vec[T] b)
     Vec[T] permute[T, I](Vec[T] v, Vec[I] index)
-    void transpose[T](Vec[T]* rows)
+    void transpose[T](void* rows, const T* like)  # Cython deduces nothing from a Vec[T]*

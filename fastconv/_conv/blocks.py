@@ -1,0 +1,122 @@
+"""Cutting a convolution into tasks that fit in cache, and guessing what they cost.
+
+Everything here follows from shapes alone, so results have the same bits at any thread count.
+"""
+
+import math
+from itertools import product
+
+from fastconv._conv.packing import Packing, Walk
+from fastconv._conv.phases import phase_count
+from fastconv._conv.strip import Reach
+from fastconv._layout import Layout
+from fastconv._sizes import ceil_div, even_block, round_up
+
+# A task's strip and sums: in L1 where weights are few, in L2 where they must be reused.
+_SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 40 << 10, 400 << 10, 3 << 20
+_FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using them
+_PIXEL_LANE_ROWS = 64
+_ENOUGH_TASKS, _SHORT_TASK_CYCLES = 64, 100_000
+
+
+class Blocks:
+    """The size of a task: `block` positions (batch, depth, height, width), groups and channels."""
+
+    def __init__(self, packing: Packing, layout: Layout, reaches: list[Reach]) -> None:
+        self.packing, self.layout, self.reaches = packing, layout, reaches
+        self.pixel_lanes = packing.walk == Walk.PIXEL_LANES
+        self.positions = [layout.batch, *(reach.positions for reach in reaches)]
+        self.bands = list(product(*(reach.bands for reach in reaches)))
+        self.band_phases = [max(map(phase_count, reach.bands)) for reach in reaches]
+        self.passes = [work for band in self.bands for work in packing.passes[band]]
+
+        self.block, self.groups, self.channels = list(self.positions), 1, packing.panel
+        if self.pixel_lanes:
+            fewest = packing.lanes if layout.interleaved else 8
+            most = max(_PIXEL_LANE_ROWS // math.prod(self.band_phases), fewest)
+            self.channels = min(even_block(packing.outputs, most, 8), packing.outputs)
+        many_groups = self.pixel_lanes and self.channels == packing.outputs
+        if many_groups and layout.interleaved:  # use whole cache lines of each pixel
+            self.groups = min(ceil_div(16, max(packing.inputs, 1)), packing.groups)
+
+        weight_bytes = packing.group_words * packing.word.itemsize
+        budget = min(max(8 * weight_bytes, _SMALL_TASK_BYTES), _LARGE_TASK_BYTES)
+        while self._too_large(budget) and self._halve():
+            pass
+        if many_groups and self.block == self.positions:
+            room = min(budget // self._bytes(), self.tasks // 8)
+            self.groups = min(self.groups * max(room, 1), packing.groups)
+
+    @property
+    def tasks(self) -> int:
+        channel_blocks = ceil_div(self.packing.outputs, self.channels)
+        return self._strips() * channel_blocks * len(self.bands)
+
+    def _strips(self) -> int:
+        blocks = math.prod(map(ceil_div, self.positions, self.block))
+        return blocks * ceil_div(self.packing.groups, self.groups)
+
+    def _strip_words(self) -> int:
+        sizes = [
+            reach.segments(size).size(size) for reach, size in zip(self.reaches, self.block[1:])
+        ]
+        return self.block[0] * math.prod(sizes) * self.groups * self.packing.inputs
+
+    def _rows_of_sums(self) -> int:
+        """The pixels that a task computes. Pixel lanes run on through the halo between rows."""
+        batch, depth, height, width = self.block
+        if not self.pixel_lanes:
+            return batch * depth * height * width
+        pitch = width + self.reaches[-1].segments(width).halo
+        return batch * depth * round_up((height - 1) * pitch + width, self.packing.lanes)
+
+    def _bytes(self) -> int:
+        sums = self._rows_of_sums() * self.groups * self.channels * math.prod(self.band_phases)
+        return (self._strip_words() + sums) * self.packing.word.itemsize
+
+    def _too_large(self, budget: int) -> bool:
+        size = self._bytes()
+        if math.prod(self.block) < 2 * _FEWEST_PIXELS:
+            return size > _MAX_TASK_BYTES
+        if size > budget:
+            return True
+        tasks = self.tasks
+        if tasks >= _ENOUGH_TASKS:
+            return False
+        return self.cycles() / tasks > (
+            _SHORT_TASK_CYCLES if tasks >= 8 else _SHORT_TASK_CYCLES / 8
+        )
+
+    def _halve(self) -> bool:
+        """Halve the axis whose halo, and the cost of starting a row, grow the least by it."""
+        halos = [reach.segments(size).halo for reach, size in zip(self.reaches, self.block[1:])]
+        row_start = 2 if self.layout.interleaved and not self.pixel_lanes else 64
+        overheads = [0, halos[0] + 0.1, halos[1] + 0.2, halos[2] + row_start]
+        axes = [axis for axis in range(4) if self.block[axis] > 1]
+        if not axes:
+            return False
+        axis = min(axes, key=lambda axis: overheads[axis] / self.block[axis])
+        half = ceil_div(self.block[axis], 2)
+        whole_vectors = axis == 3 and half > self.packing.lanes
+        self.block[axis] = round_up(half, self.packing.lanes) if whole_vectors else half
+        return True
+
+    def cycles(self) -> float:
+        """A rough time, in vector multiply-adds."""
+        packing, lanes = self.packing, self.packing.lanes
+        pixels = math.prod(self.positions)
+        if self.pixel_lanes:
+            # A tile of few rows waits for its unaligned loads; any tile has to store its sums.
+            rows = [(packing.outputs * work.phases, work.steps) for work in self.passes]
+            per_vector = sum(max(count, 1.7) * (steps + 2) for count, steps in rows)
+            vectors = pixels * self._rows_of_sums() / math.prod(self.block) / lanes
+        else:
+            width = ceil_div(packing.outputs, lanes)
+            per_vector = max(width, 1.2) * sum(work.steps + 2 for work in self.passes)
+            vectors = pixels
+        outputs = (
+            pixels * sum(work.phases for work in self.passes) * packing.outputs * packing.groups
+        )
+        copied = self._strips() * self._strip_words() + outputs
+        transposing = self.pixel_lanes == self.layout.interleaved
+        return vectors * per_vector * packing.groups + copied * (10 if transposing else 3) / lanes

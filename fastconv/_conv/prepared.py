@@ -1,0 +1,130 @@
+"""Convolutions that keep their packed weights."""
+
+from typing import Any
+
+import numpy as np
+
+from fastconv._arguments import Ints, Padding, per_axis
+from fastconv._arrays import as_array
+from fastconv._conv.run import (
+    Options,
+    PackedWeights,
+    as_bias,
+    convolve,
+    forward_options,
+    read_filters,
+    transposed_options,
+)
+from fastconv._dtypes import Array
+from fastconv._prepared import Prepared
+from fastconv._windows import as_padding
+
+
+class _Convolution(Prepared):
+    def _prepare(self, weight: Any, bias: Any, options: Options) -> None:
+        self._weight = np.array(as_array(weight, "weight"), order="C")
+        shape = self._weight.shape
+        if not 1 <= len(shape) <= 5:
+            raise ValueError(
+                f"weight has shape {shape}, but must have two channel axes and then one to three "
+                "kernel axes, or be a bare 1-D or 2-D kernel"
+            )
+        self._rank = len(shape) - 2 if len(shape) > 2 else len(shape)
+        filters = read_filters(shape, self._rank, options)
+        per_axis(options.stride, "stride", self._rank, 1)
+        per_axis(options.dilation, "dilation", self._rank, 1)
+        per_axis(options.output_padding or 0, "output_padding", self._rank, 0)
+        as_padding(options.padding, self._rank)
+        self._bias = (
+            None if bias is None else as_bias(bias, filters.outputs * filters.groups).copy()
+        )
+        self._options = options
+        self._packed: PackedWeights = {}
+
+    def _arguments(self) -> dict[str, Any]:
+        options = {
+            name: value for name, value in self._options._asdict().items() if value is not None
+        }
+        return {"weight": self._weight, "bias": self._bias, **options}
+
+    def __call__(self, x: Any, *, out: Array | None = None) -> Array:
+        """Convolve `x`, of any size, layout and dtype."""
+        return convolve(x, self._weight, self._bias, self._rank, self._options, out, self._packed)
+
+
+class Conv(_Convolution):
+    """A forward convolution whose weights are packed once, on first use.
+
+    It keeps its own copy of the weights, may be called from several threads, and pickles.
+
+    Parameters
+    ----------
+    weight : array_like
+        ``(C_out, C_in / groups, *kernel)``, with one to three kernel axes; or a bare 1-D or 2-D
+        kernel.
+    bias, stride, padding, dilation, groups, channels_last
+        As for `conv2d`.
+
+    Examples
+    --------
+    >>> difference = Conv([-1.0, 1.0])
+    >>> difference([1.0, 4.0, 9.0])
+    array([3., 5.])
+    """
+
+    __module__ = "fastconv"
+
+    def __init__(
+        self,
+        weight: Any,
+        bias: Any = None,
+        *,
+        stride: Ints = 1,
+        padding: Padding = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        channels_last: bool = False,
+    ) -> None:
+        self._prepare(
+            weight, bias, forward_options(stride, padding, dilation, groups, channels_last)
+        )
+
+
+class ConvTranspose(_Convolution):
+    """A transposed convolution whose weights are packed once, on first use.
+
+    It keeps its own copy of the weights, may be called from several threads, and pickles.
+
+    Parameters
+    ----------
+    weight : array_like
+        ``(C_in, C_out / groups, *kernel)``, with one to three kernel axes; or a bare 1-D or 2-D
+        kernel.
+    bias, stride, padding, output_padding, groups, dilation, channels_last
+        As for `conv_transpose2d`.
+
+    Examples
+    --------
+    >>> repeat = ConvTranspose([1.0, 1.0], stride=2)
+    >>> repeat([3.0, 4.0])
+    array([3., 3., 4., 4.])
+    """
+
+    __module__ = "fastconv"
+
+    def __init__(
+        self,
+        weight: Any,
+        bias: Any = None,
+        *,
+        stride: Ints = 1,
+        padding: Padding = 0,
+        output_padding: Ints = 0,
+        groups: int = 1,
+        dilation: Ints = 1,
+        channels_last: bool = False,
+    ) -> None:
+        options = transposed_options(
+            stride, padding, output_padding, groups, dilation, channels_last
+        )
+        self._prepare(weight, bias, options)

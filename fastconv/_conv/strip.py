@@ -1,0 +1,62 @@
+"""Which inputs a block of positions needs along one axis, and where each tap finds them."""
+
+from typing import NamedTuple
+
+from fastconv._conv.phases import Band, Run
+from fastconv._sizes import ceil_div
+from fastconv._windows import Window
+
+
+class Segments(NamedTuple):
+    """Evenly spaced inputs, copied side by side so that a tap reads them at unit stride.
+
+    A segment holds one input for each position of a block, and `halo` more.
+    """
+
+    starts: list[int]  # each one's first input, at position 0
+    halo: int
+    place: dict[int, tuple[int, int]]  # a tap's offset: its segment, and its shift within that
+
+    def size(self, block: int) -> int:
+        return len(self.starts) * (block + self.halo)
+
+
+class Reach:
+    """One axis of a convolution on an input of known size."""
+
+    def __init__(self, window: Window, bands: tuple[Band, ...], transposed: bool) -> None:
+        self.size, self.out_size = window.size, window.out_size
+        self.bands = [band for band in bands if band[0].phase < window.out_size]
+        lead = max(-bands[0][0].phase, 0)
+        self.out_stride = min(window.stride, window.out_size + lead) if transposed else 1
+        self.positions = ceil_div(window.out_size + lead, self.out_stride)
+        self.stride = 1 if transposed or self.positions == 1 else window.stride
+        self._begin = 0 if transposed else window.begin
+
+        offsets = {offset for band in self.bands for run in band for offset in self.offsets(run)}
+        ordered = sorted(offsets or {0}, key=lambda offset: (offset % self.stride, offset))
+        self._shared = self._cut(ordered, widest_gap=self.positions)
+        self._apart = self._cut(ordered, widest_gap=1)
+
+    def offsets(self, run: Run) -> list[int]:
+        return [run.offset - self._begin + tap * run.offset_step for tap in range(run.taps)]
+
+    def segments(self, block: int) -> Segments:
+        """Taps share a segment, unless dilation spreads them further apart than a block is long."""
+        return self._shared if self._shared.size(block) <= self._apart.size(block) else self._apart
+
+    def _cut(self, offsets: list[int], widest_gap: int) -> Segments:
+        starts: list[int] = []
+        place = {}
+        for previous, offset in zip([offsets[0], *offsets], offsets):
+            gap, misfit = divmod(offset - previous, self.stride)
+            if misfit or not 0 < gap <= widest_gap:
+                starts.append(offset)
+            place[offset] = (len(starts) - 1, (offset - starts[-1]) // self.stride)
+        return Segments(starts, max(shift for _, shift in place.values()), place)
+
+    def real_part(self, start: int, halo: int) -> tuple[int, int, int]:
+        """Where a segment's real inputs begin and end, and the first of them. All fit 64 bits."""
+        begin = max(ceil_div(-start, self.stride), 0)
+        end = min(ceil_div(self.size - start, self.stride), self.positions + halo)
+        return (begin, end, start + begin * self.stride) if begin < end else (0, 0, 0)

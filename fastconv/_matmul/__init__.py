@@ -1,0 +1,1 @@
+"""Matrix products over any axes, planned here and run by `matmul.pyx`."""

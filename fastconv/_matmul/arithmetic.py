@@ -1,0 +1,61 @@
+"""A product's dtypes: that of its result, and the words that the kernel multiplies."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastconv import _isa
+from fastconv._dtypes import FLOAT32, FLOAT64, DType, c_type, is_float, promote
+
+kernel = _isa.kernels("matmul")
+
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+
+
+class Arithmetic(NamedTuple):
+    word: DType  # the sums' dtype
+    depth: int  # how many values of k one word of an operand holds
+
+
+@cache
+def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
+    if "b" in (a.kind, b.kind):
+        raise TypeError(
+            f"a is {a} and b is {b}, but bool cannot be multiplied: use .astype(np.uint8)"
+        )
+    natural = promote(a, b)
+    if not (is_float(a) or is_float(b)):
+        if is_float(natural):
+            raise TypeError(
+                f"a is {a} and b is {b}, and no integer dtype holds both: cast one of them"
+            )
+        natural = INT32 if max(a.itemsize, b.itemsize) < 4 else natural
+    if wanted is None:
+        return natural
+    if c_type(wanted) is None or not wanted.isnative or not _widens(natural, wanted):
+        raise TypeError(
+            f"dtype={wanted} does not widen {natural}, the dtype of {a} by {b}: "
+            "leave it out, and cast the result"
+        )
+    return wanted
+
+
+def _widens(natural: DType, wanted: DType) -> bool:
+    if is_float(wanted) and not is_float(natural):
+        return wanted.itemsize >= natural.itemsize
+    return promote(natural, wanted) == wanted
+
+
+@cache
+def arithmetic_of(a: DType, b: DType, result: DType) -> Arithmetic:
+    """Pick the narrowest words that this CPU can multiply without losing anything."""
+    if result.itemsize == 8:
+        return Arithmetic(FLOAT64 if is_float(result) else INT64, 1)
+    types = {c_type(a), c_type(b)}
+    if is_float(result):
+        return Arithmetic(FLOAT32, 2 if types == {"BFloat16"} and "bf16" in _isa.extensions else 1)
+    if types <= {"int8_t", "uint8_t"} and "vnni" in _isa.extensions:
+        return Arithmetic(INT32, 4)
+    pairs = types <= {"int8_t", "uint8_t", "int16_t"} and kernel.HAS_INT16_PAIRS
+    return Arithmetic(INT32, 2 if pairs else 1)

@@ -1,0 +1,132 @@
+"""`matmul`, and its form with one constant operand."""
+
+from typing import Any
+
+import numpy as np
+
+from fastconv._arrays import as_array
+from fastconv._dtypes import Array
+from fastconv._matmul.arithmetic import result_dtype
+from fastconv._matmul.problem import contract
+from fastconv._matmul.run import Bounds, Constant, as_axes, as_bias, as_bounds, multiply
+from fastconv._prepared import Prepared
+from fastconv.axes import MatMulAxes
+
+
+def _product(
+    a: Array,
+    b: Array,
+    axes: MatMulAxes | None,
+    dtype: Any,
+    bias: Any,
+    bounds: Bounds | None,
+    out: Any,
+    constant: Constant | None = None,
+) -> Array:
+    contraction = contract(a.shape, b.shape, axes)
+    dtype = result_dtype(a.dtype, b.dtype, None if dtype is None else np.dtype(dtype))
+    if bias is not None:
+        bias = as_bias(bias, contraction.shape, dtype)
+    return multiply(a, b, contraction, dtype, bias, out, bounds, constant)
+
+
+def matmul(
+    a: Any,
+    b: Any,
+    *,
+    axes: MatMulAxes | None = None,
+    dtype: Any = None,
+    bias: Any = None,
+    clip: tuple[Any, Any] | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Multiply matrices whose axes may be anywhere, without transposing them.
+
+    Parameters
+    ----------
+    a, b : array_like
+        Floats or integers, with any strides.
+    axes : MatMulAxes, optional
+        Where m, k and n are in `a`, `b` and the result. The other axes are batch axes, matched
+        from the right and broadcast. Without it, shapes follow ``np.matmul``.
+    dtype : dtype, optional
+        Widens the result. By default floats promote, integers narrower than 32 bits give int32,
+        and wider ones promote. Integer sums are exact, and wrap.
+    bias : array_like, optional
+        Cast to the result's dtype, broadcast against it and added.
+    clip : (low, high), optional
+        Bounds for the sum with the bias. Either may be None.
+    out : ndarray, optional
+        Takes the result. It may be strided, and may overlap an input.
+
+    Returns
+    -------
+    ndarray
+        float16 and bfloat16 are summed in float32 and rounded once, after `bias` and `clip`.
+
+    Examples
+    --------
+    >>> matmul([[1.0, 2.0], [3.0, 4.0]], [[1.0], [-1.0]], bias=[[3.0], [0.0]], clip=(0, None))
+    array([[2.],
+           [0.]])
+    """
+    a, b = as_array(a, "a"), as_array(b, "b")
+    return _product(a, b, as_axes(axes), dtype, bias, as_bounds(clip), out)
+
+
+class MatMul(Prepared):
+    """A product with one constant operand, which is packed once, on first use.
+
+    It keeps its own copy of the operand, may be called from several threads, and pickles.
+
+    Parameters
+    ----------
+    a, b : array_like
+        The constant, left or right: give exactly one.
+    axes, dtype, bias, clip
+        As for `matmul`.
+
+    Examples
+    --------
+    >>> layer = MatMul(b=[[1.0, 0.0], [1.0, -1.0]], clip=(0, None))
+    >>> layer([[2.0, 3.0]])
+    array([[5., 0.]])
+    """
+
+    __module__ = "fastconv"
+
+    def __init__(
+        self,
+        *,
+        a: Any = None,
+        b: Any = None,
+        axes: MatMulAxes | None = None,
+        dtype: Any = None,
+        bias: Any = None,
+        clip: tuple[Any, Any] | None = None,
+    ) -> None:
+        if (a is None) == (b is None):
+            raise TypeError("MatMul takes exactly one constant operand: give either a= or b=")
+        self._constant = Constant("b" if a is None else "a", {})
+        self._operand = as_array(b if a is None else a, self._constant.name).copy()
+        self._axes, self._bounds = as_axes(axes), as_bounds(clip)
+        self._dtype = None if dtype is None else np.dtype(dtype)
+        self._bias = None if bias is None else as_array(bias, "bias").copy()
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            self._constant.name: self._operand,
+            "axes": self._axes and tuple(self._axes),
+            "dtype": self._dtype,
+            "bias": self._bias,
+            "clip": self._bounds,
+        }
+
+    def __call__(self, other: Any, *, out: Array | None = None) -> Array:
+        """Multiply the constant with `other`, which is the remaining operand."""
+        a, b = self._operand, as_array(other, "other")
+        if self._constant.name == "b":
+            a, b = b, a
+        return _product(
+            a, b, self._axes, self._dtype, self._bias, self._bounds, out, self._constant
+        )

@@ -1,0 +1,119 @@
+"""The product of quantised matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from fastconv._arrays import as_array
+from fastconv._dtypes import Array, DType, is_float
+from fastconv._matmul.arithmetic import INT32
+from fastconv._matmul.problem import contract, split
+from fastconv._matmul.run import Levels, as_axes, as_bias, multiply
+from fastconv.axes import MatMulAxes
+
+
+def _require_bytes(dtype: DType, name: str) -> None:
+    if dtype not in (np.int8, np.uint8):
+        raise TypeError(f"{name} must be int8 or uint8, got {dtype}; for other dtypes use matmul")
+
+
+def _series(value: Any, name: str, length: int) -> Array:
+    array = as_array(value, name)
+    if array.shape not in ((), (1,), (length,)):
+        expected = "a scalar" if length == 1 else f"a scalar or have shape ({length},)"
+        raise ValueError(f"{name} has shape {array.shape}, but must be {expected}")
+    return array.reshape(-1)
+
+
+def _scales(value: Any, name: str, length: int) -> Array:
+    with np.errstate(over="ignore"):
+        scales = _series(value, name, length).astype(np.float32)
+    if not np.isfinite(scales).all():
+        raise ValueError(f"{name} must be finite in float32, got {value!r}")
+    return scales
+
+
+def _integers(array: Array, name: str, dtype: DType) -> Array:
+    if is_float(array.dtype):
+        raise TypeError(f"{name} must hold integers, got {array.dtype}")
+    limits = np.iinfo(dtype)
+    if (
+        array.dtype != dtype
+        and array.size
+        and not limits.min <= array.min() <= array.max() <= limits.max
+    ):
+        raise ValueError(f"{name} must fit {dtype}, but runs from {array.min()} to {array.max()}")
+    return array.astype(INT32, copy=False)
+
+
+def _zero_points(value: Any, name: str, length: int, dtype: DType) -> Array:
+    return _integers(_series(value, name, length), name, dtype)
+
+
+def qmatmul(
+    a: Any,
+    b: Any,
+    *,
+    axes: MatMulAxes | None = None,
+    a_scale: Any,
+    a_zero_point: Any,
+    b_scale: Any,
+    b_zero_point: Any,
+    scale: Any,
+    zero_point: Any,
+    bias: Any = None,
+    dtype: Any = np.int8,
+    out: Array | None = None,
+) -> Array:
+    """Multiply quantised matrices, in which a level q stands for ``(q - zero_point) * scale``.
+
+    ``sum((a - a_zero_point) * (b - b_zero_point)) + bias`` is formed in int32. Then, in float32,
+    it is multiplied by ``(a_scale * b_scale) / scale``, rounded with ties to even, shifted by
+    `zero_point` and saturated.
+
+    Parameters
+    ----------
+    a, b : array_like
+        int8 or uint8, in any mix.
+    axes : MatMulAxes, optional
+        As for `matmul`.
+    a_scale, a_zero_point : scalar, or one per row (m)
+    b_scale, b_zero_point : scalar, or one per column (n)
+    scale, zero_point : scalar
+        Those of the result.
+    bias : array_like, optional
+        Integers that fit int32, broadcast against the result.
+    dtype : {int8, uint8}
+    out : ndarray, optional
+        Takes the result. It may be strided, and may overlap an input.
+
+    Returns
+    -------
+    ndarray
+
+    Examples
+    --------
+    >>> a, b = np.array([[130, 131]], np.uint8), np.array([[10], [20]], np.int8)
+    >>> qmatmul(a, b, a_scale=0.5, a_zero_point=128, b_scale=0.25, b_zero_point=0,
+    ...         scale=1.0, zero_point=-3)
+    array([[7]], dtype=int8)
+    """
+    a, b, dtype = as_array(a, "a"), as_array(b, "b"), np.dtype(dtype)
+    for name, given in (("a", a.dtype), ("b", b.dtype), ("dtype", dtype)):
+        _require_bytes(given, name)
+    contraction = contract(a.shape, b.shape, as_axes(axes))
+    _, m, n = split(contraction.shape, contraction.c, 1)
+    levels = Levels(
+        (
+            _zero_points(a_zero_point, "a_zero_point", m, a.dtype),
+            _zero_points(b_zero_point, "b_zero_point", n, b.dtype),
+        ),
+        (_scales(a_scale, "a_scale", m), _scales(b_scale, "b_scale", n)),
+        _scales(scale, "scale", 1).item(),
+        _zero_points(zero_point, "zero_point", 1, dtype).item(),
+    )
+    if levels.scale == 0:
+        raise ValueError(f"scale must not be zero in float32, got {scale!r}")
+    if bias is not None:
+        bias = as_bias(_integers(as_array(bias, "bias"), "bias", INT32), contraction.shape, INT32)
+    return multiply(a, b, contraction, dtype, bias, out, levels=levels)

@@ -1,0 +1,179 @@
+"""Running a checked product."""
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastconv._arrays import as_array, can_write_directly, check_out, deliver, empty
+from fastconv._dtypes import Array, DType, is_float, specialise, type_code
+from fastconv._matmul.arithmetic import kernel
+from fastconv._matmul.plan import Packed, Plan, plan
+from fastconv._matmul.problem import Contraction, MatrixAxes, split
+from fastconv._threads import get_num_threads, launch
+from fastconv.axes import MatMulAxes
+
+Bounds = tuple[Any, Any]
+
+
+class Constant(NamedTuple):
+    """Which operand never changes, and its packed forms so far."""
+
+    name: str
+    packed: dict[Any, Array]
+
+
+class Levels(NamedTuple):
+    """A quantised product's parameters. Each pair is A's, then B's."""
+
+    zero_points: tuple[Array, Array]
+    scales: tuple[Array, Array]
+    scale: float
+    zero_point: int
+
+
+def as_axes(axes: Any) -> MatMulAxes | None:
+    if axes is None or isinstance(axes, MatMulAxes):
+        return axes
+    if not isinstance(axes, tuple | list) or len(axes) != 6:
+        raise TypeError(f"axes must be a MatMulAxes(a_m, a_k, b_k, b_n, c_m, c_n), got {axes!r}")
+    return MatMulAxes(*axes)
+
+
+def as_bounds(clip: Any) -> Bounds | None:
+    """Check ``clip`` and give its bounds as Python numbers."""
+    if clip is None:
+        return None
+    try:
+        low, high = (
+            default
+            if bound is None
+            else bound
+            if isinstance(bound, int)
+            else np.asarray(bound).item()
+            for bound, default in zip(clip, (-math.inf, math.inf), strict=True)
+        )
+        ordered = low * 1.0 <= high * 1.0
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(
+            f"clip must be a (low, high) pair of numbers or None, got {clip!r}"
+        ) from None
+    if not ordered:
+        raise ValueError(f"clip must have low <= high, got {clip!r}")
+    return low, high
+
+
+def _bounds_as_words(bounds: Bounds, dtype: DType, word: DType) -> Array:
+    if is_float(dtype):
+        with np.errstate(over="ignore"):
+            return np.array(bounds, np.float64).astype(word)
+    if any(abs(bound) != math.inf and bound != int(bound) for bound in bounds):
+        raise ValueError(
+            f"clip must hold whole numbers for a result of dtype {dtype}, got {bounds}"
+        )
+    limits = np.iinfo(dtype)
+    return np.array([int(min(max(bound, limits.min), limits.max)) for bound in bounds], dtype).view(
+        word
+    )
+
+
+def as_bias(bias: Any, shape: tuple[int, ...], dtype: DType) -> Array:
+    array = as_array(bias, "bias")
+    sizes = zip(reversed(array.shape), reversed(shape))
+    if array.ndim > len(shape) or any(size not in (1, whole) for size, whole in sizes):
+        raise ValueError(
+            f"bias has shape {array.shape}, which does not broadcast to the result's, {shape}"
+        )
+    return array.astype(dtype, copy=False)
+
+
+def multiply(
+    a: Array,
+    b: Array,
+    contraction: Contraction,
+    dtype: DType,
+    bias: Array | None,
+    out: Any,
+    bounds: Bounds | None = None,
+    constant: Constant | None = None,
+    levels: Levels | None = None,
+) -> Array:
+    if out is not None:
+        check_out(out, contraction.shape, dtype)
+    direct = out is not None and can_write_directly(out, (a, b, bias))
+    c: Array = out if direct else empty(contraction.shape, dtype)
+    if c.size == 0:
+        return deliver(c, out)
+
+    chosen = plan(
+        contraction,
+        (a.shape, a.strides, a.dtype),
+        (b.shape, b.strides, b.dtype),
+        (c.shape, c.strides, dtype),
+        None if bias is None else (bias.shape, bias.strides, bias.dtype),
+        constant.name if constant else "",
+        levels is not None,
+        get_num_threads(),
+    )
+    if constant and chosen.packed:
+        if constant.name == "a":
+            a = _pack_once(a, contraction.a, chosen.packed, constant.packed)
+        else:
+            b = _pack_once(b, contraction.b[::-1], chosen.packed, constant.packed)
+    if chosen.swapped:
+        a, b = b, a
+    word = chosen.word
+    limits = _no_bounds(word) if bounds is None else _bounds_as_words(bounds, dtype, word)
+    quantisation = (
+        _undo_shifts(chosen.shifts) if levels is None else _quantisation(levels, chosen, dtype)
+    )
+    run = specialise(kernel.product, word)
+    launch(run, chosen.nanoseconds, chosen.tables, a, b, c, bias, limits, quantisation)
+    return deliver(c, out)
+
+
+def _pack_once(array: Array, axes: MatrixAxes, form: Packed, kept: dict[Any, Array]) -> Array:
+    """Pack an operand whose `axes` are its free one, then k."""
+    if form not in kept:
+        batch, width, k = split(array.shape, axes, 1)
+        moved = [axis for axis in axes if axis is not None]
+        source = np.ascontiguousarray(np.moveaxis(array, moved, range(-len(moved), 0)))
+        items = math.prod(batch)
+        packed = empty((max(items * form.item_words(width, k), 1),), form.word)
+        pack = specialise(kernel.pack, form.word)
+        pack(
+            packed,
+            source,
+            type_code(array.dtype),
+            items,
+            width,
+            k,
+            form.depth,
+            form.flip,
+            form.panel,
+        )
+        kept[form] = packed
+    return kept[form]
+
+
+@cache
+def _no_bounds(word: DType) -> Array:
+    return np.empty(0, word)
+
+
+@cache
+def _undo_shifts(shifts: tuple[int, int]) -> Any:
+    quantisation = kernel.Quantisation()
+    quantisation.subtract(*np.array(shifts, np.int32)[:, None])
+    return quantisation
+
+
+def _quantisation(levels: Levels, chosen: Plan, dtype: DType) -> Any:
+    order = slice(None, None, -1 if chosen.swapped else 1)
+    quantisation, limits = kernel.Quantisation(), np.iinfo(dtype)
+    quantisation.subtract(*map(np.add, levels.zero_points[order], chosen.shifts))
+    quantisation.rescale(
+        *levels.scales[order], levels.scale, levels.zero_point, limits.min, limits.max
+    )
+    return quantisation

@@ -1,0 +1,202 @@
+"""Forward and transposed convolution against the reference, by every route through the engine."""
+
+import contextlib
+import math
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastconv
+from fastconv import reference, shapes
+from fastconv._conv import blocks, plan
+from fastconv._conv.packing import Walk
+from tests.support import BFLOAT16, FLOATS, INTEGERS, epsilon, interleaved, random_array
+
+
+def name_of(transposed, rank):
+    return f"conv{'_transpose' * transposed}{rank}d"
+
+
+def check(name, x, weight, bias=None, **options):
+    """Compare within the rounding of the sum, and of the result's dtype."""
+    actual = getattr(fastconv, name)(x, weight, bias, **options)
+    twin = getattr(reference, name)
+    assert actual.dtype == twin(x, weight, bias, **options).dtype
+    rounded = None if bias is None else bias.astype(actual.dtype)
+    exact = [a if a is None else a.astype(np.float64) for a in (x, weight, rounded)]
+    expected = twin(*exact, **options)
+    assert actual.shape == expected.shape
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(actual.astype(np.float64)[~finite], expected[~finite])
+    size = twin(*(a if a is None else np.abs(a) for a in exact), **options)[finite]
+    summing = epsilon(np.float64 if actual.dtype == np.float64 else np.float32)
+    bound = summing * (2 + math.sqrt(weight.size)) * size
+    bound += epsilon(actual.dtype) * np.abs(expected[finite]) + 2.0**-24 * (actual.itemsize == 2)
+    assert (np.abs(actual.astype(np.float64)[finite] - expected[finite]) <= bound).all()
+    return actual
+
+
+@contextlib.contextmanager
+def preferring(walk, tiny_tasks):
+    """Make the planner take one route, and cut small arrays as it would cut large ones."""
+    cycles = blocks.Blocks.cycles
+    changes = {"cycles": lambda self: cycles(self) * (1 if self.packing.walk == walk else 1e3)}
+    if tiny_tasks:
+        changes["_too_large"] = lambda self, budget: math.prod(self.block) > 20
+    plan.plan.cache_clear()
+    with mock.patch.multiple(blocks.Blocks, **changes):
+        yield
+    plan.plan.cache_clear()
+
+
+@st.composite
+def convolutions(draw):
+    transposed, rank = draw(st.booleans()), draw(st.integers(1, 3))
+
+    def each(low, high):
+        return tuple(draw(st.integers(low, high)) for _ in range(rank))
+
+    groups = draw(st.sampled_from([1, 1, 2, 3, 19, 70]))
+    channels = st.sampled_from([1, 1, 2] if groups > 3 else [1, 2, 3, 5, 8, 12, 17, 34, 70])
+    inputs, outputs = draw(channels), draw(channels)
+    kernel, dilation = each(1, [9, 4, 3][rank - 1]), each(1, 3)
+    size = each(1, [90, 19, 5][rank - 1])
+    options = {"stride": each(1, [9, 4, 2][rank - 1]), "dilation": dilation, "groups": groups}
+    options["padding"] = draw(st.sampled_from(["same", "same_lower", None, None, None]))
+    if options["padding"] is None:
+        options["padding"] = tuple(zip(each(0, 4), each(0, 4)))
+        if transposed:
+            options["output_padding"] = each(0, 3)
+        size = tuple(
+            n + (8 if transposed else (k - 1) * d) for n, k, d in zip(size, kernel, dilation)
+        )
+    first = (groups * inputs, outputs) if transposed else (groups * outputs, inputs)
+    x_shape = (draw(st.integers(1, 3)) if rank < 3 else 1, groups * inputs, *size)
+    return name_of(transposed, rank), x_shape, (*first, *kernel), groups * outputs, options
+
+
+@pytest.mark.parametrize("walk", Walk)
+@settings(max_examples=70)
+@given(convolutions(), st.sampled_from(FLOATS), st.booleans(), st.booleans(), st.booleans())
+def test_matches_reference(walk, case, dtype, channels_last, has_bias, tiny_tasks):
+    name, x_shape, weight_shape, outputs, options = case
+    rng = np.random.default_rng(0)
+    x, weight = random_array(rng, x_shape, dtype), random_array(rng, weight_shape, dtype)
+    bias = random_array(rng, outputs, np.float32) if has_bias else None
+    with preferring(walk, tiny_tasks):
+        result = check(name, interleaved(x) if channels_last else x, weight, bias, **options)
+    predict = getattr(shapes, f"{name[:-2]}_output_shape")
+    assert predict(x_shape, weight_shape, **options) == result.shape
+
+
+@settings(max_examples=60)
+@given(convolutions(), st.sampled_from(FLOATS), st.booleans(), st.sampled_from([np.inf, np.nan]))
+def test_a_non_finite_value_touches_only_the_outputs_it_reaches(case, dtype, in_weight, value):
+    name, x_shape, weight_shape, _, options = case
+    rng = np.random.default_rng(0)
+    x, weight = random_array(rng, x_shape, dtype), random_array(rng, weight_shape, dtype)
+    spoiled = weight if in_weight else x
+    spoiled.flat[rng.integers(spoiled.size, size=2)] = value
+    check(name, x, weight, **options)
+
+
+SHAPES = {
+    "deep sum": ("conv2d", (1, 300, 6, 7), (20, 300, 3, 3), {"padding": 1}),
+    "many tasks": ("conv2d", (2, 8, 150, 170), (9, 8, 3, 3), {"padding": 1, "stride": (1, 2)}),
+    "image filter": ("conv2d", (1, 1, 200, 700), (1, 1, 5, 5), {"padding": "same"}),
+    "depthwise": ("conv2d", (2, 150, 9, 9), (150, 1, 3, 3), {"padding": 1, "groups": 150}),
+    "long filter": ("conv1d", (1, 1, 3000), (1, 1, 700), {"padding": 100}),
+    "wide dilation": ("conv2d", (1, 4, 70, 90), (5, 4, 3, 3), {"dilation": 30, "padding": 30}),
+    "patches": ("conv2d", (1, 3, 64, 48), (40, 3, 16, 16), {"stride": 16}),
+    "inverse stft": ("conv_transpose1d", (1, 10, 21), (10, 1, 1024), {"stride": 256}),
+    "bilinear x8": ("conv_transpose2d", (1, 3, 20, 20), (3, 1, 16, 16), {"stride": 8, "padding": 4, "groups": 3}),
+    "one pixel": ("conv_transpose2d", (2, 100, 1, 1), (100, 70, 4, 4), {}),
+    "sparse phases": ("conv_transpose2d", (2, 3, 4, 5), (3, 20, 2, 3), {"stride": 40, "padding": 1}),
+    "all cropped": ("conv_transpose1d", (1, 2, 2), (2, 3, 1), {"stride": 50, "padding": 1}),
+    "no inputs": ("conv_transpose2d", (2, 0, 4, 5), (0, 3, 2, 2), {"stride": 2}),
+    "no input channels": ("conv1d", (2, 0, 9), (3, 0, 2), {}),
+    "no batch": ("conv2d", (0, 2, 4, 5), (3, 2, 2, 2), {}),
+    "no outputs": ("conv1d", (1, 2, 9), (0, 2, 2), {}),
+    "only padding": ("conv1d", (1, 2, 0), (3, 2, 2), {"padding": 2}),
+    "empty signal": ("conv_transpose1d", (1, 2, 0), (2, 3, 4), {"stride": 2}),
+    "huge stride": ("conv1d", (1, 2, 9), (3, 2, 2), {"stride": 2**70}),
+    "huge padding": ("conv1d", (1, 2, 9), (3, 2, 2), {"stride": 2**70, "padding": 2**70}),
+    "huge dilation": ("conv1d", (1, 2, 9), (3, 2, 3), {"dilation": 2**70, "padding": 2**70}),
+    "huge upsampling": ("conv_transpose1d", (1, 2, 3), (2, 3, 3), {"stride": 2**70, "padding": 2**70}),
+    "huge spread": ("conv_transpose1d", (1, 2, 5), (2, 3, 3), {"dilation": 2**70, "padding": 2**70}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("layout", [np.asarray, interleaved])
+@pytest.mark.parametrize("case", SHAPES)
+def test_shape_families(case, layout, rng, set_threads):
+    name, x_shape, weight_shape, options = SHAPES[case]
+    x, weight = layout(random_array(rng, x_shape, "f4")), random_array(rng, weight_shape, "f4")
+    outputs = weight_shape[1] * options.get("groups", 1) if "transpose" in name else weight_shape[0]
+    bias = random_array(rng, outputs, "f4")
+    result = check(name, x, weight, bias, **options)
+    for threads in (1, 3):
+        set_threads(threads)
+        assert getattr(fastconv, name)(x, weight, bias, **options).tobytes() == result.tobytes()
+
+
+@pytest.mark.parametrize("x_dtype", [*FLOATS, *INTEGERS, bool])
+@pytest.mark.parametrize("weight_dtype", FLOATS)
+@pytest.mark.parametrize("name", ["conv2d", "conv_transpose2d"])
+def test_mixed_dtypes_promote(name, x_dtype, weight_dtype, rng):
+    x = rng.integers(0, 100, (1, 4, 5, 37)).astype(x_dtype)
+    weight = random_array(rng, (4, 4, 2, 3), weight_dtype)
+    check(name, x, weight, stride=2)
+    check(name, interleaved(x), weight, stride=2)
+    check(name, weight, x[..., :2, :2].repeat(4, axis=0))
+
+
+def test_the_result_keeps_the_memory_order(rng):
+    x, weight = random_array(rng, (2, 3, 6, 7), "f4"), random_array(rng, (5, 3, 2, 2), "f4")
+    planar = fastconv.conv2d(x, weight)
+    assert planar.flags.c_contiguous
+    assert np.moveaxis(fastconv.conv2d(interleaved(x), weight), 1, -1).flags.c_contiguous
+    photo = fastconv.conv2d(np.moveaxis(x[0], 0, -1).copy(), weight, channels_last=True)
+    assert photo.flags.c_contiguous
+    np.testing.assert_allclose(np.moveaxis(photo, -1, 0), planar[0], atol=1e-5)
+
+
+def test_bfloat16_sums_in_float32():
+    ones = np.ones((1, 3000, 1), BFLOAT16)
+    assert fastconv.conv1d(ones, ones).item() == 3008
+
+
+X, WEIGHT = np.ones((1, 4, 5, 5), "f4"), np.ones((6, 4, 3, 3), "f4")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"x": np.ones((8, 8, 4))}, ValueError, "channels_last=True"),
+        ({"x": X.astype("u1"), "weight": WEIGHT.astype("i4")}, TypeError, "astype"),
+        ({"x": np.ones((5, 5))}, ValueError, "bare kernel"),
+        ({"weight": WEIGHT[0]}, ValueError, "4 axes"),
+        ({"weight": WEIGHT[:, :, :0]}, ValueError, "empty"),
+        ({"bias": np.ones(5)}, ValueError, r"bias has shape \(5,\)"),
+        ({"groups": 4}, ValueError, "groups=4"),
+        ({"groups": 0}, ValueError, "groups"),
+        ({"stride": 0}, ValueError, "stride"),
+        ({"stride": 1.0}, TypeError, "stride"),
+        ({"stride": (1, 1, 1)}, ValueError, "stride"),
+        ({"padding": -1}, ValueError, "padding"),
+        ({"padding": "full"}, ValueError, "same_lower"),
+        ({"padding": 2**62}, MemoryError, "cannot fit"),
+        ({"dilation": 3}, ValueError, "no output"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, error, message):
+    with pytest.raises(error, match=message):
+        fastconv.conv2d(**{"x": X, "weight": WEIGHT, **arguments})
+
+
+def test_same_refuses_output_padding():
+    with pytest.raises(ValueError, match="output_padding must be 0"):
+        fastconv.conv_transpose1d([1.0], [1.0], stride=2, padding="same", output_padding=1)
