@@ -39,11 +39,24 @@ def check(name, x, weight, bias=None, **options):
     return actual
 
 
+# A walk and whether it slides, and the convolutions that can take that route.
+ROUTES = {
+    (Walk.PIXEL_LANES, False): {},
+    (Walk.PIXEL_LANES, True): {"transposed": False, "outputs": 1},
+    (Walk.CHANNEL_LANES, False): {},
+    (Walk.DEPTHWISE, True): {"inputs": 1, "outputs": 1},
+}
+
+
 @contextlib.contextmanager
-def preferring(walk, tiny_tasks):
+def preferring(route, tiny_tasks):
     """Make the planner take one route, and cut small arrays as it would cut large ones."""
     cycles = blocks.Blocks.cycles
-    changes = {"cycles": lambda self: cycles(self) * (1 if self.packing.walk == walk else 1e3)}
+
+    def biased(self):
+        return cycles(self) * (1 if (self.packing.walk, self.slides) == route else 1e3)
+
+    changes = {"cycles": biased}
     if tiny_tasks:
         changes["_too_large"] = lambda self, budget: math.prod(self.block) > 20
     plan.plan.cache_clear()
@@ -53,18 +66,20 @@ def preferring(walk, tiny_tasks):
 
 
 @st.composite
-def convolutions(draw):
-    transposed, rank = draw(st.booleans()), draw(st.integers(1, 3))
+def convolutions(draw, transposed=None, inputs=None, outputs=None):
+    transposed = draw(st.booleans()) if transposed is None else transposed
+    rank = draw(st.integers(1, 3))
 
     def each(low, high):
         return tuple(draw(st.integers(low, high)) for _ in range(rank))
 
     groups = draw(st.sampled_from([1, 1, 2, 3, 19, 70]))
     channels = st.sampled_from([1, 1, 2] if groups > 3 else [1, 2, 3, 5, 8, 12, 17, 34, 70])
-    inputs, outputs = draw(channels), draw(channels)
-    kernel, dilation = each(1, [9, 4, 3][rank - 1]), each(1, 3)
+    inputs, outputs = inputs or draw(channels), outputs or draw(channels)
+    kernel, dilation = each(1, [9, 5, 3][rank - 1]), each(1, draw(st.sampled_from([1, 3])))
     size = each(1, [90, 19, 5][rank - 1])
-    options = {"stride": each(1, [9, 4, 2][rank - 1]), "dilation": dilation, "groups": groups}
+    most_stride = draw(st.sampled_from([[9, 4, 2][rank - 1], 1]))
+    options = {"stride": each(1, most_stride), "dilation": dilation, "groups": groups}
     options["padding"] = draw(st.sampled_from(["same", "same_lower", None, None, None]))
     if options["padding"] is None:
         options["padding"] = tuple(zip(each(0, 4), each(0, 4)))
@@ -78,15 +93,15 @@ def convolutions(draw):
     return name_of(transposed, rank), x_shape, (*first, *kernel), groups * outputs, options
 
 
-@pytest.mark.parametrize("walk", Walk)
+@pytest.mark.parametrize("route", ROUTES)
 @settings(max_examples=70)
-@given(convolutions(), st.sampled_from(FLOATS), st.booleans(), st.booleans(), st.booleans())
-def test_matches_reference(walk, case, dtype, channels_last, has_bias, tiny_tasks):
-    name, x_shape, weight_shape, outputs, options = case
+@given(st.data(), st.sampled_from(FLOATS), st.booleans(), st.booleans(), st.booleans())
+def test_matches_reference(route, data, dtype, channels_last, has_bias, tiny_tasks):
+    name, x_shape, weight_shape, outputs, options = data.draw(convolutions(**ROUTES[route]))
     rng = np.random.default_rng(0)
     x, weight = random_array(rng, x_shape, dtype), random_array(rng, weight_shape, dtype)
     bias = random_array(rng, outputs, np.float32) if has_bias else None
-    with preferring(walk, tiny_tasks):
+    with preferring(route, tiny_tasks):
         result = check(name, interleaved(x) if channels_last else x, weight, bias, **options)
     predict = getattr(shapes, f"{name[:-2]}_output_shape")
     assert predict(x_shape, weight_shape, **options) == result.shape

@@ -6,25 +6,29 @@ Everything here follows from shapes alone, so results have the same bits at any 
 import math
 from itertools import product
 
-from fastconv._conv.packing import Packing, Walk
+from fastconv._conv.packing import Packing, Walk, kernel
 from fastconv._conv.phases import phase_count
 from fastconv._conv.strip import Reach
 from fastconv._layout import Layout
 from fastconv._sizes import ceil_div, even_block, round_up
 
 # A task's strip and sums: in L1 where weights are few, in L2 where they must be reused.
-_SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 40 << 10, 400 << 10, 3 << 20
+_SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 96 << 10, 400 << 10, 3 << 20
 _FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using them
 _PIXEL_LANE_ROWS = 64
-_ENOUGH_TASKS, _SHORT_TASK_CYCLES = 64, 100_000
+_ENOUGH_TASKS, _SHORT_TASK_CYCLES = 48, 200_000
 
 
 class Blocks:
     """The size of a task: `block` positions (batch, depth, height, width), groups and channels."""
 
-    def __init__(self, packing: Packing, layout: Layout, reaches: list[Reach]) -> None:
+    def __init__(self, packing: Packing, layout: Layout, reaches: list[Reach], slides: bool) -> None:
         self.packing, self.layout, self.reaches = packing, layout, reaches
         self.pixel_lanes = packing.walk == Walk.PIXEL_LANES
+        self.slides = slides
+        self.sums_in_place = (
+            slides and not packing.filters.transposed and self.pixel_lanes != layout.interleaved
+        )
         self.positions = [layout.batch, *(reach.positions for reach in reaches)]
         self.bands = list(product(*(reach.bands for reach in reaches)))
         self.band_phases = [max(map(phase_count, reach.bands)) for reach in reaches]
@@ -72,7 +76,7 @@ class Blocks:
 
     def _bytes(self) -> int:
         sums = self._rows_of_sums() * self.groups * self.channels * math.prod(self.band_phases)
-        return (self._strip_words() + sums) * self.packing.word.itemsize
+        return (self._strip_words() + sums * (not self.sums_in_place)) * self.packing.word.itemsize
 
     def _too_large(self, budget: int) -> bool:
         size = self._bytes()
@@ -84,7 +88,7 @@ class Blocks:
         if tasks >= _ENOUGH_TASKS:
             return False
         return self.cycles() / tasks > (
-            _SHORT_TASK_CYCLES if tasks >= 8 else _SHORT_TASK_CYCLES / 8
+            _SHORT_TASK_CYCLES if tasks >= 8 else _SHORT_TASK_CYCLES / 16
         )
 
     def _halve(self) -> bool:
@@ -97,18 +101,26 @@ class Blocks:
             return False
         axis = min(axes, key=lambda axis: overheads[axis] / self.block[axis])
         half = ceil_div(self.block[axis], 2)
-        whole_vectors = axis == 3 and half > self.packing.lanes
-        self.block[axis] = round_up(half, self.packing.lanes) if whole_vectors else half
+        tile = 1
+        if axis == 3 and self.pixel_lanes:
+            tile = self.packing.lanes
+        elif self.slides and axis == (2 if self.pixel_lanes else 3):
+            tile = kernel.SLIDING_ROWS
+        self.block[axis] = round_up(half, tile) if half > tile else half
         return True
 
     def cycles(self) -> float:
         """A rough time, in vector multiply-adds."""
         packing, lanes = self.packing, self.packing.lanes
         pixels = math.prod(self.positions)
-        if self.pixel_lanes:
+        if self.slides and self.pixel_lanes:
+            _, _, height, width = self.block
+            padded = round_up(height, kernel.SLIDING_ROWS) * round_up(width, lanes)
+            per_vector, vectors = self.passes[0].steps + 2.0, pixels * padded / (height * width * lanes)
+        elif self.pixel_lanes:
             # A tile of few rows waits for its unaligned loads; any tile has to store its sums.
             rows = [(packing.outputs * work.phases, work.steps) for work in self.passes]
-            per_vector = sum(max(count, 1.7) * (steps + 2) for count, steps in rows)
+            per_vector = sum(max(1.15 * count, 1.7) * (steps + 2) for count, steps in rows)
             vectors = pixels * self._rows_of_sums() / math.prod(self.block) / lanes
         else:
             width = ceil_div(packing.outputs, lanes)
@@ -117,6 +129,6 @@ class Blocks:
         outputs = (
             pixels * sum(work.phases for work in self.passes) * packing.outputs * packing.groups
         )
-        copied = self._strips() * self._strip_words() + outputs
+        copied = self._strips() * self._strip_words() + outputs * (not self.sums_in_place)
         transposing = self.pixel_lanes == self.layout.interleaved
-        return vectors * per_vector * packing.groups + copied * (10 if transposing else 3) / lanes
+        return vectors * per_vector * packing.groups + copied * (8 if transposing else 4) / lanes

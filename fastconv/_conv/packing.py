@@ -72,7 +72,7 @@ class Packing:
         word: DType,
         depth: int,
     ) -> None:
-        self.key = (filters, bands, walk, word, depth)
+        self.key = repr((filters, bands, walk, word, depth))  # a string remembers its hash
         self.filters, self.walk, self.word, self.depth = filters, walk, word, depth
         self.lanes = kernel.VECTOR_BYTES // word.itemsize
         self.groups, self.inputs, self.outputs = (

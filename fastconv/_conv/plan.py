@@ -1,5 +1,6 @@
 """The choice of how to run a convolution, from its shapes alone."""
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from fastconv._layout import Layout
 from fastconv._windows import Window
 
 _BAND_PHASES = 64
+_SLIDING_STEPS = 1024
 _CYCLES_PER_NS = 4
 
 
@@ -60,11 +62,20 @@ def plan(problem: Problem, skip_padding: bool = False) -> Plan:
         reaches = [Reach(*axis, filters.transposed) for axis in zip(problem.windows, bands)]
         if not all(reach.bands for reach in reaches):
             return Plan(packing, None, True, 0)
-        candidates.append(Blocks(packing, problem.source, reaches))
+        candidates.append(Blocks(packing, problem.source, reaches, slides=walk == Walk.DEPTHWISE))
+        if walk == Walk.PIXEL_LANES and _may_slide(problem):
+            candidates.append(Blocks(packing, problem.source, reaches, slides=True))
     best = min(candidates, key=Blocks.cycles)
     gaps = any(sum(map(phase_count, reach.bands)) < reach.out_stride for reach in best.reaches)
     tables = Tables(best, problem.result, skip_padding).build()
     return Plan(best.packing, tables, gaps, best.cycles() / _CYCLES_PER_NS)
+
+
+def _may_slide(problem: Problem) -> bool:
+    """A sliding tile makes one output channel, in one unbroken sum, which must stay accurate."""
+    transposed, _, inputs, outputs, kernel = problem.filters
+    short = inputs * math.prod(kernel) <= _SLIDING_STEPS
+    return not transposed and outputs == problem.depth == 1 and short
 
 
 _packing = lru_cache(maxsize=256)(Packing)

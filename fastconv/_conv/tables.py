@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastconv._conv.blocks import Blocks
-from fastconv._conv.packing import Pass, Walk, kernel
+from fastconv._conv.packing import Pass, kernel
 from fastconv._conv.phases import Band, phase_count
 from fastconv._dtypes import Array
 from fastconv._layout import Layout
 from fastconv._sizes import contiguous_steps, even_block, round_up, spaced
 
 # Sums are formed this many steps at a time, for the caches and for accuracy.
-_BLOCK_STEPS = {Walk.PIXEL_LANES: 256, Walk.CHANNEL_LANES: 512, Walk.DEPTHWISE: 512}
+_BLOCK_STEPS = 512
+_FETCH_LINES = 32  # prefetched after each tile
+_CACHED_WORDS = 2 << 20
 
 
 def _memory_steps(layout: Layout) -> tuple[int, ...]:
@@ -61,7 +63,9 @@ class Tables:
             self.real_plane, words = 0, pixels * by_pixel
         steps = contiguous_steps(shape, by_pixel)
         self.segment_steps, self.strip_steps = steps[:3], (*steps[3:], by_channel)
-        self.strip_words = spaced(words + self.packing.lanes)  # a last vector may run over
+        # A last vector, and the last rows of a sliding tile, may run over.
+        overrun = kernel.SLIDING_ROWS * self.strip_steps[2 if self.blocks.pixel_lanes else 3]
+        self.strip_words = spaced(words + self.packing.lanes + overrun * self.blocks.slides)
 
     def _lay_out_sums(self) -> None:
         blocks, phases = self.blocks, self.blocks.band_phases
@@ -98,10 +102,20 @@ class Tables:
             places.append(np.arange(first, first + run.phases) * self.phase_steps[axis])
         inputs = np.arange(self.packing.filters.inputs // self.packing.depth) * self.strip_steps[4]
         offsets = _sums(inputs, *taps) if self.blocks.pixel_lanes else _sums(*taps, inputs)
-        most = work.steps if self.skip_padding else _BLOCK_STEPS[self.packing.walk]
+        most = work.steps if self.skip_padding else _BLOCK_STEPS
         block_steps = even_block(work.steps, most) if work.steps else 0
-        sizes = [work.phases, work.taps, work.steps, block_steps, work.weights, work.pitch]
+        chain, link = self._chain(taps) if self.blocks.slides else (1, 1)
+        sizes = [work.phases, work.taps, work.steps, block_steps, chain, link, work.weights, work.pitch]
         return [*sizes, self._list(offsets), self._list(_sums(*places))]
+
+    def _chain(self, taps: list[list[int]]) -> tuple[int, int]:
+        """How many taps follow each other along a sliding tile's rows, and how many steps apart."""
+        axis, link = (1, len(taps[2])) if self.blocks.pixel_lanes else (2, 1)
+        follow = all(np.diff(taps[axis]) == self.strip_steps[1 + axis])
+        return (len(taps[axis]), link) if follow and all(taps) else (1, 1)
+
+    def _beyond_cache(self) -> bool:
+        return math.prod(self.result.shape) + math.prod(self.blocks.layout.shape) > _CACHED_WORDS
 
     def build(self) -> Any:
         blocks, packing, reaches = self.blocks, self.packing, self.blocks.reaches
@@ -123,7 +137,10 @@ class Tables:
             "walk": packing.walk,
             "depth": packing.depth,
             "skip_padding": self.skip_padding,
+            "slides": blocks.slides,
+            "sums_in_place": blocks.sums_in_place,
             "tasks": blocks.tasks,
+            "fetch_lines": _FETCH_LINES if self._beyond_cache() else 0,
             "groups": packing.groups,
             "group_inputs": packing.inputs,
             "group_outputs": packing.outputs,

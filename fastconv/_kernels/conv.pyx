@@ -10,7 +10,17 @@ from libc.string cimport memcmp, memset
 from .blocks cimport take_block
 from .dtypes cimport real
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
-from .simd.vec cimport any_true, bit_cast, equal, fma, is_nan, select
+from .simd.vec cimport (
+    SIMD_REGISTERS,
+    any_true,
+    bit_cast,
+    equal,
+    fma,
+    is_nan,
+    opaque,
+    prefetch_far,
+    select,
+)
 from .tile cimport (
     CHANNEL_LANES,
     DEPTHWISE,
@@ -26,10 +36,13 @@ from .tile cimport (
 )
 
 include "box.pxi"
+include "lookahead.pxi"
 include "conv_plan.pxi"
 include "conv_strip.pxi"
+include "conv_slide.pxi"
 
 VECTOR_BYTES = SIMD_BYTES
+SLIDING_ROWS = SLIDE_ROWS
 PANEL_VECTORS = SUM_REGISTERS // 6
 
 
@@ -39,10 +52,6 @@ cdef void multiply_pixel_lanes(const Tile* tile, const real* like) noexcept nogi
 
 cdef void multiply_channel_lanes(const Tile* tile, const real* like) noexcept nogil:
     multiply_tile(tile, like, CHANNEL_LANES)
-
-
-cdef void multiply_depthwise(const Tile* tile, const real* like) noexcept nogil:
-    multiply_tile(tile, like, DEPTHWISE)
 
 
 cdef void multiply_real_pixels(
@@ -114,12 +123,12 @@ cdef void sum_pixel_lanes(
 
 
 cdef void sum_channel_lanes(
-    const Job* job, const Task* task, const Pass* work, const Workspace* space, const real* weights
+    const Job* job, const Task* task, const Pass* work, Workspace* space, const real* weights
 ) noexcept nogil:
     """One pass over all of a task's pixels. Columns are one panel of output channels."""
     cdef const Geometry* geometry = job.geometry
     cdef Py_ssize_t most_rows = rows_that_fit(ceil_div(task.channels, lanes(weights)))
-    cdef Py_ssize_t first = 0, pixel
+    cdef Py_ssize_t first = 0, pixel, lines = geometry.fetch_lines
     cdef Tile tile
     tile.a, tile.c = space.strip, <real*>space.sums + job.table[work.places]
     tile.columns, tile.depth, tile.b_step = task.channels, geometry.depth, geometry.block_channels
@@ -133,10 +142,9 @@ cdef void sum_channel_lanes(
         while pixel < space.pixels:
             tile.rows = rows_to_take(space.pixels - pixel, most_rows)
             tile.a_rows, tile.c_rows = space.strip_places + pixel, space.sums_places + pixel
-            if geometry.walk == DEPTHWISE:
-                multiply_depthwise(&tile, weights)
-            else:
-                multiply_channel_lanes(&tile, weights)
+            multiply_channel_lanes(&tile, weights)
+            fetch_lines(&space.outputs, lines)
+            fetch_lines(&space.inputs, lines)
             pixel += tile.rows
         first += tile.steps
         if first == work.steps:
@@ -153,12 +161,26 @@ cdef void run_task(
     cdef Py_ssize_t group, i, image, layer, start
     cdef const real* own_weights
     cdef const Pass* work
+    cdef const real* own_strip
+    cdef const Py_ssize_t* to = &geometry.sums_steps[0]
+    cdef bint in_place = geometry.sums_in_place and holds_words(&job.out, sums)
+    if in_place:
+        sums = <real*>first_output(job, &task).data
+        to = &geometry.out_steps[0]
     fill_strip(job, &task, space, strip)
+    if geometry.walk == CHANNEL_LANES:
+        plan_prefetches(job, &task, index, space)
+
     for group in range(task.groups):
+        own_strip = strip + group * geometry.group_inputs * geometry.strip_steps[C]
         for i in range(task.band.first_pass, task.band.end_pass):
             work = &job.passes[i]
             own_weights = weights + (task.group + group) * geometry.group_weights + work.weights
-            if geometry.walk != PIXEL_LANES:
+            if geometry.slides:
+                start = group * to[C] + job.table[work.places]
+                sum_sliding(job, &task, work, own_weights, own_strip, sums + start, to)
+                continue
+            if geometry.walk == CHANNEL_LANES:
                 sum_channel_lanes(job, &task, work, space, own_weights)
                 continue
             for image in range(task.extent[N]):
@@ -166,12 +188,13 @@ cdef void run_task(
                     start = image * geometry.strip_steps[N] + layer * geometry.strip_steps[D]
                     sum_pixel_lanes(
                         job, &task, work, own_weights,
-                        strip + start + group * geometry.group_inputs * geometry.strip_steps[C],
+                        own_strip + start,
                         strip + start + geometry.real_plane,
                         sums + image * geometry.sums_steps[N] + layer * geometry.sums_steps[D]
                         + group * geometry.group_outputs * geometry.sums_steps[C],
                     )
-    write_sums(job, &task, sums)
+    if not in_place:
+        write_sums(job, &task, sums)
 
 
 def convolve(

@@ -7,7 +7,9 @@ ctypedef struct Geometry:
     Walk walk
     int depth
     bint skip_padding
-    Py_ssize_t tasks
+    bint slides
+    bint sums_in_place  # in the output, if that has their dtype
+    Py_ssize_t tasks, fetch_lines
 
     # Channels. Inputs count words. The last group may be short.
     Py_ssize_t groups, group_inputs, group_outputs, inputs, outputs, group_weights
@@ -43,7 +45,7 @@ ctypedef struct Band:
     Py_ssize_t first_pass, end_pass
 
 ctypedef struct Pass:
-    Py_ssize_t phases, taps, steps, block_steps
+    Py_ssize_t phases, taps, steps, block_steps, chain, link
     Py_ssize_t weights, weight_pitch  # from row to row, or from panel to panel
     Py_ssize_t offsets, places  # where the table lists its steps in the strip and phases in the sums
 

@@ -9,10 +9,11 @@ ctypedef struct Workspace:
     Py_ssize_t pixels
     Py_ssize_t* strip_places
     Py_ssize_t* sums_places
+    Lookahead outputs, inputs
 
 
 cdef inline Py_ssize_t listed_pixels(const Geometry* geometry) noexcept nogil:
-    if geometry.walk == PIXEL_LANES:
+    if geometry.walk != CHANNEL_LANES:
         return 0
     return geometry.block[N] * geometry.block[D] * geometry.block[H] * geometry.block[W]
 
@@ -73,7 +74,7 @@ cdef void fill_strip(const Job* job, const Task* task, Workspace* space, real* s
         memset(strip, 0, geometry.strip_words * sizeof(real))
     space.filled = task.strip
     space.corner[0], space.corner[1], space.corner[2] = task.start[D], task.start[H], task.start[W]
-    if geometry.walk != PIXEL_LANES:
+    if geometry.walk == CHANNEL_LANES:
         list_pixels(geometry, task, space)
 
     cdef Py_ssize_t first = task.group * geometry.group_inputs
@@ -124,6 +125,45 @@ cdef void fill_segments(
                 advanced(source, (segment.source + (begin - segment.begin) * stride) * steps[axis]),
                 steps, &box, axis + 1,
             )
+
+
+cdef Elements first_output(const Job* job, const Task* task) noexcept nogil:
+    cdef const Geometry* geometry = job.geometry
+    cdef Py_ssize_t start = (task.group * geometry.group_outputs + task.channel) * geometry.out_steps[C]
+    cdef int axis
+    for axis in range(4):
+        start += (
+            task.start[axis] * geometry.out_stride[axis] + task.band.first_phase[axis]
+        ) * geometry.out_steps[axis]
+    return advanced(job.out, start)
+
+
+cdef void plan_prefetches(
+    const Job* job, const Task* task, Py_ssize_t index, Workspace* space
+) noexcept nogil:
+    """Aim at this task's outputs and, roughly, at the next one's inputs."""
+    cdef const Geometry* geometry = job.geometry
+    cdef Py_ssize_t step, start, reach
+    cdef int axis
+    cdef Box box
+    clear(&box)
+    add_axis(&box, task.channels, geometry.out_steps[C], 0)
+    for axis in range(4):
+        step = geometry.out_steps[axis]
+        add_axis(&box, task.extent[axis], geometry.out_stride[axis] * step, 0)
+        add_axis(&box, task.band.phases[axis], step, 0)
+    look_ahead(&space.outputs, first_output(job, task), &box)
+
+    cdef Task following = locate(geometry, job.bands, min(index + 1, geometry.tasks - 1))
+    clear(&box)
+    box.empty = following.strip == task.strip
+    add_axis(&box, geometry.group_inputs * geometry.depth, geometry.x_steps[C], 0)
+    start = following.group * geometry.group_inputs * geometry.depth * geometry.x_steps[C]
+    for axis in range(4):
+        step, reach = geometry.x_steps[axis], following.extent[axis] + geometry.halo[axis] // 2
+        add_axis(&box, reach * geometry.in_stride[axis], step, 0)
+        start += following.start[axis] * geometry.in_stride[axis] * step
+    look_ahead(&space.inputs, advanced(job.x, start), &box)
 
 
 cdef void write_sums(const Job* job, const Task* task, const real* sums) noexcept nogil:

@@ -19,6 +19,7 @@ from .simd.vec cimport (
     lanes,
     load,
     load_part,
+    opaque,
     splat,
     store,
     store_part,
@@ -37,7 +38,7 @@ cdef enum Walk:
     MATRICES        # a[row, k] times the vectors at b[k]
     PIXEL_LANES     # weight a[row, k] times the pixels at b[offsets[k]]
     CHANNEL_LANES   # pixel a[row, offsets[k]] times the weights at b[k]
-    DEPTHWISE       # as CHANNEL_LANES, but each lane reads its own channel of the pixel
+    DEPTHWISE       # each lane is a channel of its own, in conv_slide.pxi
 
 # Every distance counts words.
 ctypedef struct Tile:
@@ -78,6 +79,7 @@ cdef inline void multiply_shape(
     cdef Vec[number] left
     cdef const number* a[MAX_ROWS]
     cdef const number* b
+    cdef const number* b_row
     cdef number* c
     cdef Py_ssize_t width = lanes(like), last = vectors - 1, tail = tile.columns - last * width
     cdef Py_ssize_t repeat, k, at, row, v
@@ -97,15 +99,13 @@ cdef inline void multiply_shape(
                         sums[row][v] = load(b - tile.b_step + v * width)
 
         for k in range(tile.steps):
-            at = tile.offsets[k] if walk == PIXEL_LANES else k * tile.b_step
+            b_row = opaque(b + tile.offsets[k]) if walk == PIXEL_LANES else b + k * tile.b_step
             for v in range(vectors):
-                right[v] = load(b + at + v * width)
-            at = tile.offsets[k] if walk == CHANNEL_LANES or walk == DEPTHWISE else k
+                right[v] = load(b_row + v * width)
+            at = tile.offsets[k] if walk == CHANNEL_LANES else k
             for row in range(rows):
                 left = splat(a[row][at])
                 for v in range(vectors):
-                    if walk == DEPTHWISE:
-                        left = load(a[row] + at + v * width)
                     sums[row][v] = dot_add(left, right[v], sums[row][v], depth)
 
         c = <number*>tile.c + repeat * tile.c_next
@@ -183,9 +183,9 @@ cdef inline bint may_have_depth(const number* like, int depth) noexcept nogil:
 cdef inline void multiply_tile(const Tile* shared, const number* like, Walk walk) noexcept nogil:
     """Expands to every shape of tile, so call it from one place for each walk."""
     cdef Tile tile = shared[0]  # a copy that no store to C can alias
-    if walk != DEPTHWISE and may_have_depth(like, 4) and tile.depth == 4:
+    if may_have_depth(like, 4) and tile.depth == 4:
         multiply_words(&tile, like, walk, 4)
-    elif walk != DEPTHWISE and may_have_depth(like, 2) and tile.depth == 2:
+    elif may_have_depth(like, 2) and tile.depth == 2:
         multiply_words(&tile, like, walk, 2)
     else:
         multiply_words(&tile, like, walk, 1)

@@ -27,10 +27,11 @@ from fastconv._threads import team_size
 
 _BLOCK_STEPS = 512  # KC
 _DOT_STEPS = 4096
-_STREAM_STEPS = 16  # rows of an unpacked B that are read side by side
+_STREAM_STEPS = 8  # rows of an unpacked B that are read side by side: the ways of an L1 set
+_STREAM_PART_STEPS = 256
 _PANELS_BYTES = (512 if kernel.VECTOR_BYTES == 64 else 256) << 10  # a packed block of B stays in L2
 _L1_BYTES = 24 << 10
-_MAX_BLOCK_ROWS, _MAX_BLOCK_COLUMNS = 1536, 2048
+_MAX_BLOCK_ROWS, _MAX_BLOCK_COLUMNS = 1536, 4096
 _WHOLE_TILES = 24  # rows that every height of tile divides
 _FEW_ROWS = 12  # packing B for so few would cost more than it saves
 _PART_STEPS, _MAX_PARTS, _SMALL_RESULT = 2048, 32, 128 * 128
@@ -146,19 +147,18 @@ class _Planner:
     def _split_k(self) -> None:
         self.parts, self.part_steps = 1, self.steps
         size = self.batch * self.problem.m * self.problem.n
-        if (
-            self.steps >= 2 * _PART_STEPS
-            and size <= _SMALL_RESULT
-            and max(self.problem[1:3]) <= 256
-        ):
-            self.part_steps = round_up(
-                max(ceil_div(self.steps, _MAX_PARTS), _PART_STEPS), self.lanes
-            )
+        # Streaming threads read whole rows of B each, which memory serves faster than half rows.
+        memory_bound = self.streams and self.problem.m <= 3
+        fewest = _STREAM_PART_STEPS if memory_bound else _PART_STEPS
+        narrow = memory_bound or max(self.problem.m, self.problem.n) <= 256
+        if self.steps >= 2 * fewest and size <= _SMALL_RESULT and narrow:
+            self.part_steps = round_up(max(ceil_div(self.steps, _MAX_PARTS), fewest), self.lanes)
             self.parts, self.c_ready = ceil_div(self.steps, self.part_steps), False
-        most = _DOT_STEPS if self.dots else _STREAM_STEPS if self.streams else _BLOCK_STEPS
-        self.block_steps = (
-            min(even_block(self.part_steps, most, self.lanes), self.steps) if self.steps else 0
-        )
+        most = _DOT_STEPS if self.dots else _BLOCK_STEPS
+        if self.streams:
+            most = _STREAM_STEPS if memory_bound else 2 * _STREAM_STEPS
+        block_steps = even_block(max(self.part_steps, 1), most, self.lanes)
+        self.block_steps = min(block_steps, most, self.steps)
 
     def _share_out_c(self) -> None:
         _, m, n, *_ = self.problem

@@ -164,6 +164,13 @@ template <class T> SIMD_INLINE void store_part(T* to, Vec<T> v, ptrdiff_t count)
 }
 
 SIMD_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
+SIMD_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+// The same pointer. The compiler can no longer keep a register for each of its constant offsets.
+template <class T> SIMD_INLINE const T* opaque(const T* pointer) {
+    asm("" : "+r"(pointer));
+    return pointer;
+}
 
 // Arithmetic. Integers wrap: the build passes -fwrapv.
 

@@ -36,6 +36,8 @@ cdef extern from "simd/vec.h" namespace "simd" nogil:
     void store[T](T* target, Vec[T] v)
     void store_part[T](T* target, Vec[T] v, Py_ssize_t count)
     void prefetch(const void* address)
+    void prefetch_far(const void* address)
+    const T* opaque[T](const T* pointer)
 
     Vec[T] fma[T](Vec[T] a, Vec[T] b, Vec[T] c)
     Vec[T] maximum[T](Vec[T] a, Vec[T] b)
