@@ -127,9 +127,19 @@ SHAPES = {
     "wide dilation": ("conv2d", (1, 4, 70, 90), (5, 4, 3, 3), {"dilation": 30, "padding": 30}),
     "patches": ("conv2d", (1, 3, 64, 48), (40, 3, 16, 16), {"stride": 16}),
     "inverse stft": ("conv_transpose1d", (1, 10, 21), (10, 1, 1024), {"stride": 256}),
-    "bilinear x8": ("conv_transpose2d", (1, 3, 20, 20), (3, 1, 16, 16), {"stride": 8, "padding": 4, "groups": 3}),
+    "bilinear x8": (
+        "conv_transpose2d",
+        (1, 3, 20, 20),
+        (3, 1, 16, 16),
+        {"stride": 8, "padding": 4, "groups": 3},
+    ),
     "one pixel": ("conv_transpose2d", (2, 100, 1, 1), (100, 70, 4, 4), {}),
-    "sparse phases": ("conv_transpose2d", (2, 3, 4, 5), (3, 20, 2, 3), {"stride": 40, "padding": 1}),
+    "sparse phases": (
+        "conv_transpose2d",
+        (2, 3, 4, 5),
+        (3, 20, 2, 3),
+        {"stride": 40, "padding": 1},
+    ),
     "all cropped": ("conv_transpose1d", (1, 2, 2), (2, 3, 1), {"stride": 50, "padding": 1}),
     "no inputs": ("conv_transpose2d", (2, 0, 4, 5), (0, 3, 2, 2), {"stride": 2}),
     "no input channels": ("conv1d", (2, 0, 9), (3, 0, 2), {}),
@@ -140,9 +150,19 @@ SHAPES = {
     "huge stride": ("conv1d", (1, 2, 9), (3, 2, 2), {"stride": 2**70}),
     "huge padding": ("conv1d", (1, 2, 9), (3, 2, 2), {"stride": 2**70, "padding": 2**70}),
     "huge dilation": ("conv1d", (1, 2, 9), (3, 2, 3), {"dilation": 2**70, "padding": 2**70}),
-    "huge upsampling": ("conv_transpose1d", (1, 2, 3), (2, 3, 3), {"stride": 2**70, "padding": 2**70}),
-    "huge spread": ("conv_transpose1d", (1, 2, 5), (2, 3, 3), {"dilation": 2**70, "padding": 2**70}),
-}  # fmt: skip
+    "huge upsampling": (
+        "conv_transpose1d",
+        (1, 2, 3),
+        (2, 3, 3),
+        {"stride": 2**70, "padding": 2**70},
+    ),
+    "huge spread": (
+        "conv_transpose1d",
+        (1, 2, 5),
+        (2, 3, 3),
+        {"dilation": 2**70, "padding": 2**70},
+    ),
+}
 
 
 @pytest.mark.parametrize("layout", [np.asarray, interleaved])

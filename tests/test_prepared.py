@@ -69,10 +69,39 @@ def test_a_pickle_holds_plain_weights_and_public_names(operator, rng):
 
 # As format 1 stores them. These must open in every later release.
 FORMAT_1 = [
-    ("Conv", {"weight": np.array([1.0, 10.0]), "bias": None, "stride": 1, "padding": ((0, 1),), "dilation": 1, "groups": 1, "channels_last": False}, [21, 2]),
-    ("ConvTranspose", {"weight": np.array([1.0, 10.0]), "bias": np.array([1.0]), "stride": 2, "padding": 0, "output_padding": 1, "dilation": 1, "groups": 1, "channels_last": False}, [2, 11, 3, 21, 1]),
-    ("MatMul", {"a": np.array([[1.0, 10.0]]), "axes": None, "dtype": None, "bias": None, "clip": (0, 20)}, [20]),
-]  # fmt: skip
+    (
+        "Conv",
+        {
+            "weight": np.array([1.0, 10.0]),
+            "bias": None,
+            "stride": 1,
+            "padding": ((0, 1),),
+            "dilation": 1,
+            "groups": 1,
+            "channels_last": False,
+        },
+        [21, 2],
+    ),
+    (
+        "ConvTranspose",
+        {
+            "weight": np.array([1.0, 10.0]),
+            "bias": np.array([1.0]),
+            "stride": 2,
+            "padding": 0,
+            "output_padding": 1,
+            "dilation": 1,
+            "groups": 1,
+            "channels_last": False,
+        },
+        [2, 11, 3, 21, 1],
+    ),
+    (
+        "MatMul",
+        {"a": np.array([[1.0, 10.0]]), "axes": None, "dtype": None, "bias": None, "clip": (0, 20)},
+        [20],
+    ),
+]
 
 
 @pytest.mark.parametrize(("name", "arguments", "expected"), FORMAT_1)

@@ -22,7 +22,9 @@ _ENOUGH_TASKS, _SHORT_TASK_CYCLES = 48, 200_000
 class Blocks:
     """The size of a task: `block` positions (batch, depth, height, width), groups and channels."""
 
-    def __init__(self, packing: Packing, layout: Layout, reaches: list[Reach], slides: bool) -> None:
+    def __init__(
+        self, packing: Packing, layout: Layout, reaches: list[Reach], slides: bool
+    ) -> None:
         self.packing, self.layout, self.reaches = packing, layout, reaches
         self.pixel_lanes = packing.walk == Walk.PIXEL_LANES
         self.slides = slides
@@ -116,7 +118,10 @@ class Blocks:
         if self.slides and self.pixel_lanes:
             _, _, height, width = self.block
             padded = round_up(height, kernel.SLIDING_ROWS) * round_up(width, lanes)
-            per_vector, vectors = self.passes[0].steps + 2.0, pixels * padded / (height * width * lanes)
+            per_vector, vectors = (
+                self.passes[0].steps + 2.0,
+                pixels * padded / (height * width * lanes),
+            )
         elif self.pixel_lanes:
             # A tile of few rows waits for its unaligned loads; any tile has to store its sums.
             rows = [(packing.outputs * work.phases, work.steps) for work in self.passes]

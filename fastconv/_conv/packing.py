@@ -74,7 +74,7 @@ class Packing:
     ) -> None:
         self.key = repr((filters, bands, walk, word, depth))  # a string remembers its hash
         self.filters, self.walk, self.word, self.depth = filters, walk, word, depth
-        self.lanes = kernel.VECTOR_BYTES // word.itemsize
+        self.lanes: int = kernel.VECTOR_BYTES // word.itemsize
         self.groups, self.inputs, self.outputs = (
             filters.groups,
             filters.inputs // depth,

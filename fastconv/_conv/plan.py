@@ -44,7 +44,7 @@ def plan(problem: Problem, skip_padding: bool = False) -> Plan:
     suits small images and interleaved memory. Only pixel lanes can `skip_padding`.
     """
     filters = problem.filters
-    no_lead = (0, 0, 0)
+    no_lead: tuple[int, ...] = (0, 0, 0)
     ways = [(Walk.PIXEL_LANES, no_lead)]
     if not skip_padding:
         leads = tuple(w.begin % w.stride if w.stride <= w.kernel else 0 for w in problem.windows)
@@ -84,7 +84,7 @@ _packing = lru_cache(maxsize=256)(Packing)
 def _bands(problem: Problem, walk: Walk, leads: tuple[int, ...]) -> tuple[tuple[Band, ...], ...]:
     if not problem.filters.transposed:
         return tuple(map(forward_bands, problem.windows))
-    # Phases become rows of a tile with pixel lanes; otherwise only a row's are worth keeping together.
+    # With pixel lanes, phases are a tile's rows. Otherwise only those along W share cache lines.
     room, bands = _BAND_PHASES if walk == Walk.PIXEL_LANES else 8, []
     for window, lead in zip(reversed(problem.windows), reversed(leads)):
         bands.append(transposed_bands(window, lead, room if walk == Walk.PIXEL_LANES else 1, room))

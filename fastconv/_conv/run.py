@@ -110,7 +110,7 @@ def as_bias(bias: Any, channels: int) -> Array:
     array = as_array(bias, "bias")
     if array.shape != (channels,) and (array.ndim or channels != 1):
         raise ValueError(
-            f"bias has shape {array.shape}, but must have one value per output channel: ({channels},)"
+            f"bias has shape {array.shape}, but must be ({channels},): one per output channel"
         )
     return array.reshape(channels)
 

@@ -68,6 +68,7 @@ class Tables:
         self.strip_words = spaced(words + self.packing.lanes + overrun * self.blocks.slides)
 
     def _lay_out_sums(self) -> None:
+        self.sums_steps: tuple[int, ...]
         blocks, phases = self.blocks, self.blocks.band_phases
         batch, depth, height, width = blocks.block
         if blocks.pixel_lanes:
@@ -105,7 +106,16 @@ class Tables:
         most = work.steps if self.skip_padding else _BLOCK_STEPS
         block_steps = even_block(work.steps, most) if work.steps else 0
         chain, link = self._chain(taps) if self.blocks.slides else (1, 1)
-        sizes = [work.phases, work.taps, work.steps, block_steps, chain, link, work.weights, work.pitch]
+        sizes = [
+            work.phases,
+            work.taps,
+            work.steps,
+            block_steps,
+            chain,
+            link,
+            work.weights,
+            work.pitch,
+        ]
         return [*sizes, self._list(offsets), self._list(_sums(*places))]
 
     def _chain(self, taps: list[list[int]]) -> tuple[int, int]:

@@ -45,8 +45,8 @@ cdef void add_axis(
 
 
 cdef void simplify(Box* box) noexcept nogil:
-    """Join axes that continue each other, and put first the two that make the best rectangle."""
-    cdef int rank = min(box.rank, 1), i, densest = 0
+    """Join axes that continue each other, and bring second the one densest in words."""
+    cdef int rank = min(box.rank, 1), i, densest = 1
     cdef Axis* inner
     for i in range(1, box.rank):
         inner = &box.axes[rank - 1]

@@ -18,7 +18,6 @@ from .simd.vec cimport (
     fma,
     is_nan,
     opaque,
-    prefetch_far,
     select,
 )
 from .tile cimport (
@@ -100,7 +99,9 @@ cdef void sum_pixel_lanes(
         while done < length:
             tile.columns = tile.b_next = tile.c_next = min(columns, length - done)
             # Long sums keep one tile's pixels in cache for all rows; short ones save on calls.
-            tile.repeats = (length - done) // tile.columns if rows <= most_rows or tile.steps < 32 else 1
+            tile.repeats = 1
+            if rows <= most_rows or tile.steps < 32:
+                tile.repeats = (length - done) // tile.columns
             tile.b, tile.c = strip + done, sums + done
             row = channel = phase = 0
             while row < rows:
@@ -241,14 +242,15 @@ def pack(
 
 
 def all_finite(const real[::1] packed, int depth):
-    """`packed` is a whole number of vectors long."""
-    cdef Vec[real] words, probe = zeros(&packed[0])
+    """Only a finite number less itself is not NaN. `packed` is a whole number of vectors long."""
+    cdef Vec[real] words, low, probe = zeros(&packed[0])
     cdef const int32_t* bits = NULL
     cdef Py_ssize_t start
     with nogil:
         for start from 0 <= start < packed.shape[0] by lanes(&packed[0]):
             words = load(&packed[start])
             if depth == 2:  # a bfloat16 is the top half of a float
-                words = bit_cast(bit_cast(words, bits) << 16, &packed[0]) * zeros(&packed[0]) + words
+                low = bit_cast(bit_cast(words, bits) << 16, &packed[0])
+                probe = probe + (low - low)
             probe = probe + (words - words)
     return not any_true(is_nan(probe))

@@ -47,7 +47,7 @@ ctypedef struct Band:
 ctypedef struct Pass:
     Py_ssize_t phases, taps, steps, block_steps, chain, link
     Py_ssize_t weights, weight_pitch  # from row to row, or from panel to panel
-    Py_ssize_t offsets, places  # where the table lists its steps in the strip and phases in the sums
+    Py_ssize_t offsets, places  # where the table lists its steps and its phases
 
 ctypedef struct Job:
     const Geometry* geometry
@@ -85,7 +85,7 @@ cdef class Plan:
         self.job.table = &table[0]
 
 
-cdef inline Task locate(const Geometry* geometry, const Band* bands, Py_ssize_t index) noexcept nogil:
+cdef Task locate(const Geometry* geometry, const Band* bands, Py_ssize_t index) noexcept nogil:
     cdef Task task
     cdef int axis
     task.band = &bands[take_block(&index, geometry.band_count, 1)]

@@ -10,7 +10,8 @@ ctypedef struct Slide:
     const void* weights  # the bias, then each step's
     Py_ssize_t weight_step
     const Py_ssize_t* offsets
-    Py_ssize_t steps, chain, link  # a chain's length, and the steps from one of its taps to the next
+    Py_ssize_t steps
+    Py_ssize_t chain, link  # a chain's length, and the steps from one of its taps to the next
     Py_ssize_t rows, columns, strip_row, target_row
 
 
@@ -26,7 +27,7 @@ cdef inline void slide_tile(
     cdef Vec[real] window[SLIDE_ROWS]
     cdef Vec[real] weight
     cdef const real* pixels
-    cdef Py_ssize_t first, step, tap, row
+    cdef Py_ssize_t first, step, tap, row, place
     for row in range(SLIDE_ROWS):
         sums[row] = weight_at(weights, per_lane)
     for first from 0 <= first < slide.steps by chain * slide.link:
@@ -40,7 +41,8 @@ cdef inline void slide_tile(
                     window[row - 1] = window[row]
                 window[SLIDE_ROWS - 1] = load(pixels)
                 pixels = opaque(pixels + slide.strip_row)
-                weight = weight_at(weights + (1 + step + tap * slide.link) * slide.weight_step, per_lane)
+                place = (1 + step + tap * slide.link) * slide.weight_step
+                weight = weight_at(weights + place, per_lane)
                 for row in range(SLIDE_ROWS):
                     sums[row] = fma(weight, window[row], sums[row])
     if columns >= lanes(strip):

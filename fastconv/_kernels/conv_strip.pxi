@@ -64,7 +64,9 @@ cdef bint has_padding(const Job* job, const Task* task) noexcept nogil:
     return False
 
 
-cdef void fill_strip(const Job* job, const Task* task, Workspace* space, real* strip) noexcept nogil:
+cdef void fill_strip(
+    const Job* job, const Task* task, Workspace* space, real* strip
+) noexcept nogil:
     cdef const Geometry* geometry = job.geometry
     if space.filled == task.strip:
         return
@@ -86,7 +88,8 @@ cdef void fill_strip(const Job* job, const Task* task, Workspace* space, real* s
         &box, min(task.groups * geometry.group_inputs, geometry.inputs - first),
         channel_step, geometry.strip_steps[C],
     )
-    cdef Elements source = advanced(job.x, task.start[N] * geometry.x_steps[N] + first * channel_step)
+    cdef Elements source = advanced(job.x, task.start[N] * geometry.x_steps[N])
+    source = advanced(source, first * channel_step)
     fill_segments(job, task, strip, source, geometry.x_steps, &box, D)
 
     cdef real one = 1
@@ -129,7 +132,8 @@ cdef void fill_segments(
 
 cdef Elements first_output(const Job* job, const Task* task) noexcept nogil:
     cdef const Geometry* geometry = job.geometry
-    cdef Py_ssize_t start = (task.group * geometry.group_outputs + task.channel) * geometry.out_steps[C]
+    cdef Py_ssize_t channel = task.group * geometry.group_outputs + task.channel
+    cdef Py_ssize_t start = channel * geometry.out_steps[C]
     cdef int axis
     for axis in range(4):
         start += (
@@ -178,7 +182,8 @@ cdef void write_sums(const Job* job, const Task* task, const real* sums) noexcep
 
 
 cdef void write_pieces(
-    const Geometry* geometry, const Task* task, const real* sums, Elements target, Box* outer, int axis
+    const Geometry* geometry, const Task* task, const real* sums, Elements target,
+    Box* outer, int axis,
 ) noexcept nogil:
     """Write all that is not cropped. Only the first and last positions can lack some phases."""
     if axis > W:

@@ -17,7 +17,8 @@ cdef void look_ahead(Lookahead* ahead, Elements array, const Box* box) noexcept 
         else:
             ahead.box.axes[rank], ahead.position[rank] = Axis(box.axes[i].extent, step, 0), 0
             rank += 1
-    ahead.box.axes[0].extent, ahead.position[0], ahead.box.rank = ceil_div(span, CACHE_LINE), 0, rank
+    ahead.box.axes[0].extent, ahead.position[0] = ceil_div(span, CACHE_LINE), 0
+    ahead.box.rank = rank
 
 
 cdef inline void fetch_lines(Lookahead* ahead, Py_ssize_t lines) noexcept nogil:

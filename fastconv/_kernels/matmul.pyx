@@ -69,7 +69,8 @@ cdef Words right_block(
     start = advanced(task.b, task.column * by.column + k * by.row)
     k = min(shape.steps * geometry.depth, geometry.k - k)
     if geometry.dots:
-        return pack_rows(room, start, Strides(by.item, by.column, by.row), shape.items, shape.columns, k)
+        by.row, by.column = by.column, by.row
+        return pack_rows(room, start, by, shape.items, shape.columns, k)
     return pack_panels(room, start, by, shape.items, k, shape.columns, geometry.panel)
 
 
@@ -103,15 +104,19 @@ cdef void run_task(const Job* job, number* memory, Py_ssize_t index) noexcept no
             return
 
 
-cdef Words sums_block(const Job* job, const Task* task, Py_ssize_t row, number* memory) noexcept nogil:
+cdef Words sums_block(
+    const Job* job, const Task* task, Py_ssize_t row, number* memory
+) noexcept nogil:
     """Where a task sums its rows from `row` on: in C itself if that can hold them."""
     cdef const Geometry* geometry = job.geometry
     cdef Py_ssize_t pitch = geometry.block_columns
+    cdef Strides c = geometry.c
     if geometry.parts > 1:
         row += (task.part * geometry.batch + task.item) * geometry.m + task.row
-        return Words(<char*>(<number*>job.partial_sums + row * geometry.n + task.column), geometry.n, 0, 0)
+        memory = <number*>job.partial_sums + row * geometry.n + task.column
+        return Words(<char*>memory, geometry.n, 0, 0)
     if geometry.c_ready:
-        return Words(corner_of(task.c, geometry.c, task, row).data, geometry.c.row, 0, geometry.c.item)
+        return Words(corner_of(task.c, c, task, row).data, c.row, 0, c.item)
     if geometry.block_steps == geometry.steps:  # each chunk of rows is finished before the next
         row = 0
     return Words(<char*>(memory + geometry.sums_room + row * pitch), pitch, 0, task.rows * pitch)

@@ -10,6 +10,7 @@ ctypedef struct Shape:
 
 cdef enum:
     DOT_ROWS = 4
+    PACKED_ROWS = 8
 
 
 cdef void pack_along_k(
@@ -48,7 +49,13 @@ cdef Words pack_panels(
     add_axis(&box, items, by.item, item_size)
     add_axis(&box, whole, panel * by.column, size)
     add_axis(&box, panel, by.column, 1)
-    pack_along_k(words, source, &box, k, panel)
+    # A few rows at a time go to every panel, so that both reading and writing are in long runs.
+    cdef Py_ssize_t first, group = PACKED_ROWS * source.depth if by.column == 1 else max(k, 1)
+    for first from 0 <= first < k by group:
+        pack_along_k(
+            words + first // source.depth * panel, advanced(source, first * by.row),
+            &box, min(group, k - first), panel,
+        )
     if columns % lanes(words):  # stale subnormals in the unused lanes would be slow
         for item in range(items):
             memset(words + item * item_size + whole * size, 0, size * sizeof(number))
@@ -60,7 +67,8 @@ cdef Words pack_panels(
 
 
 cdef inline void multiply(
-    const Geometry* geometry, const number* like, Words a, Words b, Words c, Shape shape, bint accumulate
+    const Geometry* geometry, const number* like,
+    Words a, Words b, Words c, Shape shape, bint accumulate,
 ) noexcept nogil:
     if geometry.dots:
         multiply_by_rows(geometry, like, a, b, c, shape, accumulate)
@@ -73,7 +81,8 @@ cdef void multiply_tiles(const Tile* tile, const number* like) noexcept nogil:
 
 
 cdef void multiply_by_panels(
-    const Geometry* geometry, const number* like, Words a, Words b, Words c, Shape shape, bint accumulate
+    const Geometry* geometry, const number* like,
+    Words a, Words b, Words c, Shape shape, bint accumulate,
 ) noexcept nogil:
     cdef Py_ssize_t a_rows[MAX_ROWS]
     cdef Py_ssize_t c_rows[MAX_ROWS]
@@ -94,7 +103,8 @@ cdef void multiply_by_panels(
             tile.c = <number*>c.start + row * c.row + column
             # One call runs along the batch, down a thin product or across a wide one.
             if shape.items > 1:
-                tile.repeats, tile.a_next, tile.b_next, tile.c_next = shape.items, a.item, b.item, c.item
+                tile.repeats = shape.items
+                tile.a_next, tile.b_next, tile.c_next = a.item, b.item, c.item
             elif shape.columns <= panel:
                 tile.repeats = down = max((shape.rows - row - 2) // tile.rows, 1)
                 tile.a_next, tile.b_next, tile.c_next = tile.rows * a.row, 0, tile.rows * c.row
@@ -107,46 +117,58 @@ cdef void multiply_by_panels(
 
 
 cdef void multiply_by_rows(
-    const Geometry* geometry, const number* like, Words a, Words b, Words c, Shape shape, bint accumulate
+    const Geometry* geometry, const number* like,
+    Words a, Words b, Words c, Shape shape, bint accumulate,
 ) noexcept nogil:
     """Dot products of A's rows with B's, for a product too thin to fill a vector."""
-    cdef number dots[DOT_ROWS]
-    cdef const number* left[DOT_ROWS]
+    if may_have_depth(like, 4) and geometry.depth == 4:
+        dot_blocks(like, a, b, c, shape, accumulate, 4)
+    elif may_have_depth(like, 2) and geometry.depth == 2:
+        dot_blocks(like, a, b, c, shape, accumulate, 2)
+    else:
+        dot_blocks(like, a, b, c, shape, accumulate, 1)
+
+
+cdef inline void dot_blocks(
+    const number* like, Words a, Words b, Words c, Shape shape, bint accumulate, int depth
+) noexcept nogil:
+    cdef Py_ssize_t item, row, rows, column
+    cdef const number* left
     cdef const number* right
-    cdef number* total
-    cdef Py_ssize_t item, row, column, i
+    cdef number* totals
     for item in range(shape.items):
-        for row from 0 <= row < shape.rows by DOT_ROWS:
-            for i in range(DOT_ROWS):
-                left[i] = <const number*>a.start + item * a.item + min(row + i, shape.rows - 1) * a.row
+        row = 0
+        while row < shape.rows:
+            rows = DOT_ROWS if row + DOT_ROWS <= shape.rows else 1
+            left = <const number*>a.start + item * a.item + row * a.row
             for column in range(shape.columns):
                 right = <const number*>b.start + item * b.item + column * b.row
-                if may_have_depth(like, 4) and geometry.depth == 4:
-                    dot_rows(&dots[0], left, right, shape.steps, 4)
-                elif may_have_depth(like, 2) and geometry.depth == 2:
-                    dot_rows(&dots[0], left, right, shape.steps, 2)
+                totals = <number*>c.start + item * c.item + row * c.row + column
+                if rows == 1:
+                    dot_rows(totals, 0, left, 0, right, shape.steps, accumulate, depth, 1)
                 else:
-                    dot_rows(&dots[0], left, right, shape.steps, 1)
-                for i in range(min(<Py_ssize_t>DOT_ROWS, shape.rows - row)):
-                    total = <number*>c.start + item * c.item + (row + i) * c.row + column
-                    total[0] = total[0] + dots[i] if accumulate else dots[i]
+                    dot_rows(
+                        totals, c.row, left, a.row, right, shape.steps, accumulate, depth, DOT_ROWS
+                    )
+            row += rows
 
 
 cdef inline void dot_rows(
-    number* dots, const number** left, const number* right, Py_ssize_t steps, int depth
+    number* totals, Py_ssize_t total_step, const number* left, Py_ssize_t pitch,
+    const number* right, Py_ssize_t steps, bint accumulate, int depth, int rows,
 ) noexcept nogil:
     cdef Vec[number] sums[DOT_ROWS]
+    cdef Vec[number] part
     cdef Py_ssize_t width = lanes(right), k = 0, i
-    for i in range(DOT_ROWS):
+    for i in range(rows):
         sums[i] = zeros(right)
     while k + width <= steps:
-        for i in range(DOT_ROWS):
-            sums[i] = dot_add(load(left[i] + k), load(right + k), sums[i], depth)
+        for i in range(rows):
+            sums[i] = dot_add(load(left + i * pitch + k), load(right + k), sums[i], depth)
         k += width
     if k < steps:
-        for i in range(DOT_ROWS):
-            sums[i] = dot_add(
-                load_part(left[i] + k, steps - k), load_part(right + k, steps - k), sums[i], depth
-            )
-    for i in range(DOT_ROWS):
-        dots[i] = sum_lanes(sums[i])
+        part = load_part(right + k, steps - k)
+        for i in range(rows):
+            sums[i] = dot_add(load_part(left + i * pitch + k, steps - k), part, sums[i], depth)
+    for i in range(rows):
+        totals[i * total_step] = sum_lanes(sums[i]) + (totals[i * total_step] if accumulate else 0)

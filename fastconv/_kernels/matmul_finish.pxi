@@ -45,7 +45,8 @@ cdef void sum_rows(
 ) noexcept nogil:
     cdef Words totals = Words(<char*>(memory + geometry.row_totals_room + row), 1, 0, shape.rows)
     shape.columns = 1
-    multiply_by_rows(geometry, memory, a, ones(geometry, memory, shape.steps), totals, shape, accumulate)
+    cdef Words column = ones(geometry, memory, shape.steps)
+    multiply_by_rows(geometry, memory, a, column, totals, shape, accumulate)
 
 
 cdef void remove_zero_points(
@@ -54,10 +55,12 @@ cdef void remove_zero_points(
     """sum((a - za) (b - zb)) is sum(a b) - zb (sum(a) - k za) - za sum(b)."""
     cdef const Geometry* geometry = job.geometry
     cdef ZeroPoints offsets = job.offsets
-    cdef Py_ssize_t k = min(task.end_step * geometry.depth, geometry.k) - task.first_step * geometry.depth
+    cdef Py_ssize_t first_k = task.first_step * geometry.depth
+    cdef Py_ssize_t k = min(task.end_step * geometry.depth, geometry.k) - first_k
     cdef Py_ssize_t item, row, column, left
     cdef number zero_point, row_total = 0
     cdef number* line
+    cdef const number* row_totals = memory + geometry.row_totals_room + first_row
     cdef const number* column_totals
     cdef Vec[number] total
     if number is int32_t:
@@ -67,8 +70,7 @@ cdef void remove_zero_points(
                 line = <number*>sums.start + item * sums.item + row * sums.row
                 zero_point = value_of(offsets.left, task.row + first_row + row, memory)
                 if offsets.by_right:
-                    row_total = memory[geometry.row_totals_room + item * shape.rows + first_row + row]
-                    row_total -= <number>k * zero_point
+                    row_total = row_totals[item * shape.rows + row] - <number>k * zero_point
                 for column from 0 <= column < shape.columns by lanes(line):
                     left = shape.columns - column
                     total = load_up_to(line + column, left)
@@ -82,13 +84,14 @@ cdef void remove_zero_points(
 
 
 cdef void add_row(number* line, const number* addend, Py_ssize_t columns) noexcept nogil:
-    cdef Py_ssize_t column, left
-    for column from 0 <= column < columns by lanes(line):
-        left = columns - column
-        store_up_to(line + column, load_up_to(line + column, left) + load_up_to(addend + column, left), left)
+    cdef Py_ssize_t column
+    for column in range(columns):
+        line[column] += addend[column]
 
 
-cdef void clip_row(number* line, const number* bounds, bint unsigned_sums, Py_ssize_t columns) noexcept nogil:
+cdef void clip_row(
+    number* line, const number* bounds, bint unsigned_sums, Py_ssize_t columns
+) noexcept nogil:
     cdef Vec[number] low = splat(bounds[0]), high = splat(bounds[1]), shift = zeros(line), total
     cdef Py_ssize_t column
     if number is int32_t or number is int64_t:
@@ -112,7 +115,8 @@ cdef void rescale_row(
             factor = row_scale * values_of(scales.right, first_column + column, left, like)
             factor = factor / splat(scales.scale)
         level = round_even(cast(load_up_to(line + column, left), like) * factor)
-        level = minimum(maximum(level + splat(scales.zero_point), splat(scales.low)), splat(scales.high))
+        level = level + splat(scales.zero_point)
+        level = minimum(maximum(level, splat(scales.low)), splat(scales.high))
         store_up_to(line + column, cast(level, line), left)
 
 
@@ -142,7 +146,9 @@ cdef void finish(
                 clip_row(line, <const number*>job.bounds, geometry.unsigned_sums, shape.columns)
             if number is int32_t:
                 if job.scales.given:
-                    rescale_row(line, job.scales, task.row + first_row + row, task.column, shape.columns)
+                    rescale_row(
+                        line, job.scales, task.row + first_row + row, task.column, shape.columns
+                    )
 
     if not geometry.c_ready:
         clear(&box)

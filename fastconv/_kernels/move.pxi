@@ -2,7 +2,18 @@
 
 from .dtypes cimport number
 from .simd.shuffle cimport even_lanes, transpose, zip_high, zip_low
-from .simd.vec cimport SIMD_BYTES, Vec, lanes, load, load_part, splat, store, store_part, zeros
+from .simd.vec cimport (
+    SIMD_BYTES,
+    Vec,
+    lanes,
+    load,
+    load_part,
+    prefetch_far,
+    splat,
+    store,
+    store_part,
+    zeros,
+)
 
 cdef enum:
     MAX_LANES = SIMD_BYTES // 4
@@ -125,6 +136,7 @@ cdef void transpose_rectangle(
             if high == width:
                 for i in range(width):
                     square[i] = load(start + min(i, wide - 1) * source_pitch)
+                    prefetch_far(start + (width + i) * source_pitch)
             else:
                 for i in range(width):
                     square[i] = load_part(start + min(i, wide - 1) * source_pitch, high)

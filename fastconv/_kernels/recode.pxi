@@ -193,7 +193,7 @@ cdef inline void merge_fields(
     cdef int32_t mask = (1 << bits) - 1, flip = 128 * array.flip
     cdef Py_ssize_t width = lanes(words), done = 0, column
     cdef Vec[int32_t] merged, part
-    cdef uint32_t word
+    cdef uint32_t word, value
     while step == 1 and done + width <= columns:
         merged = zeros(words)
         for i in range(present):
@@ -204,5 +204,6 @@ cdef inline void merge_fields(
     for column in range(done, columns):
         word = 0
         for i in range(present):
-            word |= <uint32_t>((data[column * step + i * array.depth_step] ^ flip) & mask) << i * bits
+            value = (data[column * step + i * array.depth_step] ^ flip) & mask
+            word |= value << i * bits
         words[column] = word

@@ -1,7 +1,7 @@
 # The register tile behind every matrix product and convolution: a few rows by a few vectors of
 # C = A B, summed in registers.
 #
-# A and B hold *words*. A word is one number, or `depth` narrow values for a dot-product instruction.
+# A and B hold *words*. A word is one number, or `depth` narrow values for a dot product.
 
 from libc.stdint cimport int32_t
 
@@ -72,7 +72,7 @@ cdef inline Py_ssize_t rows_that_fit(Py_ssize_t vectors) noexcept nogil:
 cdef inline void multiply_shape(
     const Tile* tile, const number* like, Walk walk, int depth, int rows, int vectors
 ) noexcept nogil:
-    """Every argument after `like` is a constant, so the loops unroll and the sums stay in registers."""
+    """The arguments after `like` are constants, so loops unroll and sums stay in registers."""
     cdef Vec[number] sums[MAX_ROWS][MAX_VECTORS]
     cdef Vec[number] right[MAX_VECTORS]
     cdef number edge[EDGE_WORDS]

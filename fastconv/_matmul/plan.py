@@ -33,6 +33,7 @@ _PANELS_BYTES = (512 if kernel.VECTOR_BYTES == 64 else 256) << 10  # a packed bl
 _L1_BYTES = 24 << 10
 _MAX_BLOCK_ROWS, _MAX_BLOCK_COLUMNS = 1536, 4096
 _WHOLE_TILES = 24  # rows that every height of tile divides
+_SHORT_ROWS, _SHORT_STEPS = 64, 64
 _FEW_ROWS = 12  # packing B for so few would cost more than it saves
 _PART_STEPS, _MAX_PARTS, _SMALL_RESULT = 2048, 32, 128 * 128
 
@@ -88,7 +89,7 @@ def _orient(problem: Problem, arithmetic: Arithmetic) -> tuple[bool, bool]:
     tall = problem.transposed() if swapped else problem
     if tall.n <= max(lanes // 4, 1):
         along_k = tall.a.column == 1 and not tall.a.constant
-        if tall.k >= 2 * lanes * arithmetic.depth and (along_k or tall.m < lanes):
+        if tall.k >= tall.n * lanes * arithmetic.depth // 2 and (along_k or tall.m < lanes):
             return swapped, True
         if tall.m >= lanes and (tall.a.row == 1 or tall.a.constant or tall.n == 1):
             return not swapped, False
@@ -157,6 +158,8 @@ class _Planner:
         most = _DOT_STEPS if self.dots else _BLOCK_STEPS
         if self.streams:
             most = _STREAM_STEPS if memory_bound else 2 * _STREAM_STEPS
+        elif self.problem.m <= _SHORT_ROWS and self.problem.b.column == 1 and not self.b_ready:
+            most = _SHORT_STEPS  # packing dominates, and is fastest along long rows
         block_steps = even_block(max(self.part_steps, 1), most, self.lanes)
         self.block_steps = min(block_steps, most, self.steps)
 
@@ -195,7 +198,7 @@ class _Planner:
             * ceil_div(self.problem.m, rows)
             * ceil_div(self.problem.n, columns)
         )
-        packing = columns * (1 if self.b_ready else 6) + rows * (2 if self.a_ready else 6)
+        packing = columns * (1 if self.b_ready else 6) + rows * (3 if self.a_ready else 12)
         rounds = ceil_div(tasks, self.threads) + (0.05 if self.threads > 1 else 0)
         return rounds * (rows * columns + packing + 64)
 

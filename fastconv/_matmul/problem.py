@@ -68,7 +68,7 @@ def contract(a_shape: Shape, b_shape: Shape, axes: MatMulAxes | None) -> Contrac
     if a_shape[-1] != b_shape[-1 - has_n]:
         raise ValueError(
             f"a has shape {a_shape} and b has shape {b_shape}, whose sizes of k differ "
-            f"({a_shape[-1]} and {b_shape[-1 - has_n]}): transpose one, or say where k is with axes="
+            f"({a_shape[-1]} and {b_shape[-1 - has_n]}): transpose one, or place k with axes="
         )
     *batch, m, n = MatMulAxes(-2, -1, -2, -1, -2, -1).output_shape(
         a_shape if has_m else (1, *a_shape), b_shape if has_n else (*b_shape, 1)
