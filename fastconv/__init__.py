@@ -15,8 +15,23 @@ from fastconv._conv.prepared import Conv, ConvTranspose
 from fastconv._isa import get_isa
 from fastconv._matmul.products import MatMul, matmul
 from fastconv._matmul.quantised import qmatmul
+from fastconv._pool import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool3d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
 from fastconv._sample import grid_sample
 from fastconv._threads import get_num_threads, set_num_threads
+from fastconv._unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from fastconv._version import __version__
 from fastconv.axes import MatMulAxes
 
@@ -26,8 +41,17 @@ __all__ = [
     "MatMul",
     "MatMulAxes",
     "__version__",
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
     "affine_grid",
     "affine_sample",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
     "axes",
     "conv1d",
     "conv2d",
@@ -39,6 +63,12 @@ __all__ = [
     "get_num_threads",
     "grid_sample",
     "matmul",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
     "qmatmul",
     "set_num_threads",
     "shapes",

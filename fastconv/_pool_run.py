@@ -1,0 +1,101 @@
+"""From the checked arguments of a pooling to one kernel call."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastconv._arguments import as_int, spread
+from fastconv._arrays import deliver
+from fastconv._dtypes import Array, DType, as_storage, specialise
+from fastconv._isa import kernels
+from fastconv._layout import Layout
+from fastconv._pool_axes import Axis, adaptive_axis, sliding_axis
+from fastconv._pool_plan import Goal, make_plan
+from fastconv._threads import launch
+from fastconv._windows import forward_windows
+
+_kernel = kernels("pool")
+_INT64 = np.dtype(np.int64)
+_FLAT = (-1,)
+_BYTES_PER_NANOSECOND = 20
+
+
+class Pooling:
+    """A pooling of arrays of one layout and dtype."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        dtype: DType,
+        goal: Goal,
+        out_size: tuple[int, ...],
+        axes: Callable[[], list[Axis]],
+    ) -> None:
+        if goal.averages and dtype.kind == "b":
+            raise TypeError("x has dtype bool, which has no average: pass x.astype(np.float32)")
+        self.layout, self.dtype, self.goal, self.axes = layout, dtype, goal, axes
+        self.result = layout.resized(out_size)
+        self.kernel = specialise(_kernel.pool, dtype)
+
+    @cached_property
+    def walk(self) -> tuple[Any, float]:
+        """The kernel's plan and its rough time. Made late, once the result is known to fit."""
+        plan = make_plan(self.layout, self.axes(), self.dtype, self.goal)
+        cells = math.prod(self.layout.shape) + math.prod(self.result.shape)
+        return _kernel.Walk(plan), cells * plan.cells.size / _BYTES_PER_NANOSECOND
+
+    def __call__(self, x: Array, out: Any) -> Any:
+        if not self.goal.indices:
+            values = self.result.destination(self.dtype, out, (x,))
+            self._fill(x, values, None)
+            return deliver(values, out)
+        values_out, indices_out = _as_pair(out)
+        values = self.result.destination(self.dtype, values_out, (x,), "out[0]")
+        indices = self.result.destination(_INT64, indices_out, (x, values_out), "out[1]")
+        self._fill(x, values, self.result.memory(indices, _FLAT))
+        return deliver(values, values_out), deliver(indices, indices_out)
+
+    def _fill(self, x: Array, values: Array, indices: Array | None) -> None:
+        if values.size:
+            walk, nanoseconds = self.walk
+            source = as_storage(self.layout.memory(x, _FLAT))
+            target = as_storage(self.result.memory(values, _FLAT))
+            launch(self.kernel, nanoseconds, walk, target, source, indices)
+
+
+def _as_pair(out: Any) -> tuple[Any, Any]:
+    if out is None:
+        return None, None
+    if not isinstance(out, tuple | list) or len(out) != 2:
+        raise TypeError(
+            f"with return_indices=True, out must be a (values, indices) pair of arrays, got "
+            f"{type(out).__name__}"
+        )
+    return out[0], out[1]
+
+
+@lru_cache(maxsize=256)
+def sliding(layout: Layout, dtype: DType, goal: tuple[Any, ...], *window: Any) -> Pooling:
+    """Check a pooling, given a `Goal`'s fields and the frozen arguments of `forward_windows`."""
+    windows, wanted = forward_windows(layout, *window), Goal(*goal)
+    return Pooling(
+        layout,
+        dtype,
+        wanted,
+        tuple(window.out_size for window in windows),
+        lambda: [sliding_axis(window, wanted.counts_padding) for window in windows],
+    )
+
+
+@lru_cache(maxsize=256)
+def adaptive(layout: Layout, dtype: DType, goal: Goal, output_size: Any) -> Pooling:
+    """Check an adaptive pooling, given a frozen `output_size`."""
+    sizes = layout.spatial
+    out_size = tuple(
+        size if wanted is None else as_int(wanted, "output_size", 0)
+        for size, wanted in zip(sizes, spread(output_size, "output_size", len(sizes)))
+    )
+    return Pooling(layout, dtype, goal, out_size, lambda: list(map(adaptive_axis, sizes, out_size)))
