@@ -92,7 +92,8 @@ def one_or_each(array: Array, ndim: int, name: str, batch: int) -> Array:
         return array[None]
     if len(array) not in (1, batch):
         raise ValueError(
-            f"{name} has a batch of {len(array)}, but must have one of 1 or {batch}, or no batch axis"
+            f"{name} has a batch of {len(array)}, but there are {batch} images: pass one for each, "
+            "or one for all"
         )
     return array if array.strides[0] else array[:1]
 

@@ -7,20 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastconv._arguments import as_choice, as_flag
-from fastconv._dtypes import Array, DType, as_storage, is_float, specialise
+from fastconv._dtypes import Array, DType, as_storage, is_float, specialise, type_code
 from fastconv._isa import kernels
 from fastconv._layout import Layout, channels_hint
 
 _kernel = kernels("sample")
 
 _TAPS = {"bilinear": 2, "nearest": 1, "bicubic": 4}
-# In the order of the enums in sample_job.pxd.
-_PADDINGS = ("zeros", "border", "reflection", "circular")
-GRID_TYPES = (None, "float32", "float64", "float16", "bfloat16")
+_PADDINGS = ("zeros", "border", "reflection", "circular")  # as in sample_job.pxd
 
-_TILE_POINTS = 1024  # their offsets and weights stay in the first-level cache
-_TILE_WIDTH = 128
-_TILE_CHANNELS = 32  # more are cut into more tiles, so that a small image feeds every thread
+_QUICK_LENGTH = 2**20  # FIXED_ONE in sample_inside.pxd
+
+_BAND_WIDTH = 512  # long rows stream well from memory
+_BAND_HEIGHT = 4  # but with fewer rows, the prefetches for a rotation come too late
+_BAND_POINTS = 512  # at least, to repay a band's set-up
+_BAND_CHANNELS = 32  # more are cut into more bands, so that a small image feeds every thread
 
 
 class Options(NamedTuple):
@@ -81,34 +82,42 @@ def plan_sampling(
 
     width, height, depth = layout.volume[::-1]
     needs_cells = grid_dtype is None or options.units == "flow"
-    cells, tile_width, tile_height = _tiling(size, fields, needs_cells)
     vectorised = _is_vectorised(dtype, taps, fields, width, height)
+    in_double = taps > 1 and dtype.itemsize >= 4 and dtype != np.float32
+    cells, band_width, band_height = _banding(size, fields, in_double, needs_cells)
+    wide_offsets = math.prod(layout.spatial) * fields >= 2**31
+    lengths = layout.spatial + (size if needs_cells else ())
+    suits_quick_way = min(layout.spatial) >= taps and max(lengths) <= _QUICK_LENGTH
     sampler = _kernel.Sampler({
         "rank": rank,
         "taps": taps,
         "padding": _PADDINGS.index(options.padding_mode),
-        "grid_type": GRID_TYPES.index(None if grid_dtype is None else grid_dtype.name),
+        "grid_type": 0 if grid_dtype is None else type_code(grid_dtype),
         "align_corners": options.align_corners,
         "ties_away": options.ties == "away",
         "nonfinite_to_centre": options.nonfinite == "center" and options.padding_mode == "border",
         "is_float": is_float(dtype),
-        "in_double": taps > 1 and dtype.itemsize >= 4 and dtype != np.float32,
+        "in_double": in_double,
         "vectorised": vectorised,
-        "wide_offsets": width * height * depth * fields >= 2**31,
+        "quick": suits_quick_way and vectorised and not in_double and not wide_offsets,
+        "wide_offsets": wide_offsets,
+        "element_bytes": dtype.itemsize,
+        "point_bytes": 0 if grid_dtype is None else rank * grid_dtype.itemsize,
+        "source_plane": math.prod(layout.spatial) * fields,
+        "target_plane": math.prod(size) * fields,
         "channels": layout.channels,
         "fields": fields,
         "length": (width, height, depth),
         "stride": (fields, fields * width, fields * width * height),
         "size": cells,
         "frame": frames(layout.spatial, size, options.align_corners, options.units),
-        "tile_width": tile_width,
-        "tile_height": tile_height,
-        "tile_planes": math.ceil(planes / math.ceil(planes / _TILE_CHANNELS)),
+        "band_width": band_width,
+        "band_height": band_height,
+        "band_planes": _even_share(planes, _BAND_CHANNELS),
     })  # fmt: skip
     per_point = 0.5 + layout.channels * taps**rank * (0.1 if vectorised else 3)
-    return Plan(
-        result, carrier, planes, kernel, sampler, layout.batch * math.prod(size) * per_point
-    )
+    points = layout.batch * math.prod(size)
+    return Plan(result, carrier, planes, kernel, sampler, points * per_point)
 
 
 def _is_vectorised(dtype: DType, taps: int, fields: int, width: int, height: int) -> bool:
@@ -120,17 +129,24 @@ def _is_vectorised(dtype: DType, taps: int, fields: int, width: int, height: int
     return width >= taps and (height > 1 or fields > 4 or taps * fields * dtype.itemsize % 4 == 0)
 
 
-def _tiling(
-    size: tuple[int, ...], fields: int, needs_cells: bool
+def _banding(
+    size: tuple[int, ...], fields: int, in_double: bool, needs_cells: bool
 ) -> tuple[tuple[int, ...], int, int]:
-    """Return the output's width, height and depth as the kernel sees them, and a tile's."""
-    points = max(_TILE_POINTS >> (fields // _TILE_CHANNELS).bit_length(), 16)
-    if size[-1] < _TILE_WIDTH and not needs_cells:
+    """Return the output's width, height and depth as the kernel sees them, and a band's shape."""
+    shrink = (fields // _BAND_CHANNELS).bit_length()
+    points = max(_BAND_POINTS >> shrink, 16)
+    if size[-1] * _BAND_HEIGHT <= points and not needs_cells:
         # Short rows would leave lanes idle, and a grid's points are just as well one long row.
-        return (math.prod(size), 1, 1), points, 1
+        size = (1, math.prod(size))
     cells = (*size[::-1], 1)[:3]
-    width = min(max(_TILE_WIDTH, 16 * (points // cells[1] // 16)), points, cells[0])
-    return cells, width, max(points // max(width, 16), 1)
+    width = _even_share(cells[0], max(_BAND_WIDTH >> shrink >> in_double, 16), multiple=16)
+    return cells, width, min(max(points // width, _BAND_HEIGHT), cells[1])
+
+
+def _even_share(total: int, most: int, multiple: int = 1) -> int:
+    """Return the size of the fewest, equal parts of at most `most` that cover `total`."""
+    parts = -(-total // most)
+    return -(-total // (parts * multiple)) * multiple
 
 
 def frames(

@@ -99,7 +99,7 @@ def test_a_wild_matrix(rng, value, padding):
 
 
 def test_sampling_makes_no_grid(set_threads):
-    x = np.zeros((1000, 1000), np.uint8)
+    x = np.zeros((2000, 1000), np.uint8)
     set_threads(1)
     tracemalloc.start()
     affine_sample(x, np.eye(2, 3))

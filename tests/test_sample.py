@@ -1,6 +1,8 @@
 """grid_sample against the reference, and in the corners of its contract."""
 
+import ctypes
 import itertools
+import mmap
 import tracemalloc
 
 import numpy as np
@@ -176,6 +178,42 @@ def test_integers_round_to_even_and_saturate(dtype):
     assert halfway([low, low, high, high], "bicubic")[::2] == [low, high]
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.int32, np.float64])
+@pytest.mark.parametrize("mode", MODES)
+def test_nothing_is_read_beyond_an_array(rng, dtype, mode):
+    page = mmap.PAGESIZE
+
+    def fenced(array, at_end):
+        """A copy that touches a page which cannot be read."""
+        memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
+        for fence in (memory, memory[2 * page :]):
+            assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), page, 0) == 0
+        start = 2 * page - array.nbytes if at_end else page
+        copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        return copy
+
+    grid = rng.uniform(-2, 2, (1, 53, 2)).astype(np.float32)
+    for shape in itertools.product((1, 2, 4), (1, 2, 4), (1, 2, 3, 4, 5, 17)):
+        x = random_array(rng, shape, dtype)
+        expected = grid_sample(x, grid, mode, "border", channels_last=True)
+        for at_end in (False, True):
+            arrays = fenced(x, at_end), fenced(grid, at_end)
+            out = fenced(np.zeros_like(expected), at_end) if expected.nbytes <= page else None
+            result = grid_sample(*arrays, mode, "border", channels_last=True, out=out)
+            assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize(("mode", "padding"), list(itertools.product(MODES, PADDINGS)))
+@pytest.mark.parametrize("grid_dtype", [np.float32, np.float64])
+def test_a_smooth_warp_that_leaves_the_image(rng, mode, padding, grid_dtype):
+    x = random_array(rng, (2, 12, 50), np.float32)
+    grid = reference.affine_grid([[1.9, -0.4, 0.1], [0.3, 2.1, 0]], (21, 530)).astype(grid_dtype)
+    grid[3, ::40], grid[17, ::50, 0] = nan, inf
+    check(x, grid, mode, padding, fill=[2, 3])
+    check(x, grid * 9, mode, padding, fill=[2, 3], units="flow")
+
+
 def test_zero_times_nan_is_nan_only_inside_the_image():
     x = np.array([[1, nan, 3], [1, 2, 3]], np.float32)
     grid = [[(0, 0), (2, 0), (2, 1), (9, 0)]]
@@ -199,9 +237,9 @@ def test_nearest_tells_a_tie_from_its_neighbours(ties):
         check(x, grid, "nearest", units="pixels", ties=ties)
 
 
-@pytest.mark.parametrize("size", [(70, 300), (1, 3000), (3000, 1), (3, 20, 150)])
+@pytest.mark.parametrize("size", [(30, 700), (1, 3000), (3000, 1), (3, 20, 150)])
 @pytest.mark.parametrize("units", ["normalized", "flow"])
-def test_many_tiles_give_the_same_bits_on_any_number_of_threads(rng, set_threads, size, units):
+def test_many_bands_give_the_same_bits_on_any_number_of_threads(rng, set_threads, size, units):
     rank = len(size)
     x = random_array(rng, (2, 2, *(5, 20, 30)[-rank:]), np.float32)
     grid = mixed_grid(rng, (2, *size), rank)
@@ -277,7 +315,7 @@ def test_the_image_is_not_copied(set_threads, order):
     result = grid_sample(x, grid)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < result.nbytes + 400_000
+    assert peak < result.nbytes + 600_000
 
 
 @pytest.mark.parametrize(

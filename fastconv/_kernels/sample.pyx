@@ -1,43 +1,54 @@
-"""Grid and affine sampling: each tile of the output goes through all stages while in cache."""
+"""Grid and affine sampling: each band of the output goes through all stages while in cache."""
 
 cimport cython
 from cython.parallel cimport prange, threadid
-from libc.float cimport DBL_MAX
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from .dtypes cimport storage
-from .sample_blend cimport MAX_FIELDS, blend_channels, blend_points, blendable, copy_nearest
-from .sample_job cimport (
-    DOUBLES,
-    EDGE,
-    FLOATS,
-    GRID_FLOAT32,
-    INSIDE,
-    MAX_RANK,
-    MAX_TILE_WIDTH,
-    NO_GRID,
-    Block,
-    GridType,
-    Plan,
-    Tile,
+from .sample_blend cimport (
+    MAX_FIELDS,
+    Lookahead,
+    Pass,
+    blend_channels,
+    blend_points,
+    blendable,
+    copy_nearest,
 )
-from .sample_points cimport is_finite, load_points, row_term, tabulate_columns
+from .sample_job cimport DOUBLES, EDGE, FLOATS, MAX_RANK, MAX_BAND_WIDTH, Band, Block, Plan
+from .sample_place cimport Pending, place_blocks
+from .sample_points cimport tabulate_columns
 from .sample_single cimport Stencil, list_taps, sum_taps
-from .sample_taps cimport FIXED_ONE, clamp, constant, fixed_point_bias, place_anywhere, place_inside
 from .scratch cimport Scratch, allocate, ceil_div, share_of
 from .simd.fields cimport Four, One, Three, Two, first_lane, splat_as
 from .simd.gather cimport Real
-from .simd.vec cimport Vec, any_true, fma, is_nan, lanes, load, select, splat, store
+from .simd.vec cimport any_true, is_nan, lanes, load
 
 cdef enum:
-    COLUMN_BYTES = MAX_RANK * MAX_TILE_WIDTH * 8
+    COLUMN_BYTES = MAX_RANK * MAX_BAND_WIDTH * 8
+    RUNS_PER_THREAD = 4  # dealt in turn, as some parts of a warp cost more than others
 
 ctypedef fused bits:
     uint8_t
     uint16_t
     uint32_t
     uint64_t
+
+ctypedef struct Job:
+    const Plan* plan
+    Band first  # the arrays' starts
+    Py_ssize_t grid_step  # from one image's to the next's; 0 if all share one
+    Py_ssize_t theta_step
+    Py_ssize_t across, down, groups  # bands along x, y and the planes
+    Py_ssize_t band_blocks
+    Scratch scratch
+
+# A thread's way through a run of bands.
+ctypedef struct Cursor:
+    Py_ssize_t index  # of the next one
+    Py_ssize_t stop
+    Band band
+    Pending* pending
 
 
 @cython.final
@@ -50,225 +61,91 @@ cdef class Sampler:
         self.plan = plan
 
 
-# Placing taps.
+# Cutting the output into bands, and placing their taps.
 
-cdef inline void locate(
-    const Plan* plan, const Tile* tile, int rank, Py_ssize_t x, Py_ssize_t y, Block* block
-) noexcept nogil:
-    """Work out the positions of a block that starts at column `x` and row `y` of its tile."""
-    cdef Vec[double] points[MAX_RANK]
-    cdef Vec[double] position
-    cdef Py_ssize_t half, lane
-    cdef int axis
-    for half in range(1 if plan.in_double else 2):
-        lane = half * DOUBLES
-        if tile.grid:
-            load_points(
-                tile.grid, plan.grid_type, rank, block.target + lane, block.count - lane, points
-            )
-        for axis in range(rank):
-            position = constant(shift_of_row(plan, tile, rank, axis, y))
-            if tile.theta:
-                position = position + load(&tile.columns[axis * MAX_TILE_WIDTH + x + lane])
-            if tile.grid:
-                # Scaling must leave a finite coordinate finite, and an infinite one infinite.
-                position = points[axis] * splat(plan.frame[axis].scale) + position
-                position = clamp(position, -DBL_MAX, DBL_MAX)
-                position = select(is_finite(points[axis]), position, points[axis])
-            store(&block.position[axis][lane], position)
+cdef void seek(const Job* job, Py_ssize_t index, Band* band) noexcept nogil:
+    """Find a band, all but its height. Bands are numbered down each column first."""
+    cdef const Plan* plan = job.plan
+    cdef Py_ssize_t planes = plan.channels // plan.fields, plane, image
+    index, band.start[1] = index // job.down, index % job.down * plan.band_height
+    index, band.start[2] = index // plan.size[2], index % plan.size[2]
+    index, band.start[0] = index // job.across, index % job.across * plan.band_width
+    image, plane = index // job.groups, index % job.groups * plan.band_planes
+    band.width = min(plan.band_width, plan.size[0] - band.start[0])
+    band.planes = min(plan.band_planes, planes - plane)
+    band.fill = job.first.fill + plane * plan.element_bytes
+    plane += image * planes
+    band.source = job.first.source + plane * plan.source_plane * plan.element_bytes
+    band.target = job.first.target + plane * plan.target_plane * plan.element_bytes
+    band.grid = job.first.grid + image * job.grid_step
+    band.theta = job.first.theta + image * job.theta_step
+    if band.theta:
+        tabulate_columns(plan.frame, band.theta, plan.rank, band.start[0], band.width, band.columns)
 
 
-cdef inline void place_block_as(
-    const Plan* plan, Tile* tile, int rank, Py_ssize_t x, Py_ssize_t y, Block* block
-) noexcept nogil:
-    locate(plan, tile, rank, x, y, block)
-    if plan.taps == 1:
-        place_anywhere(plan, rank, 1, tile.finite_fill, block, <float*>NULL)
-    elif plan.taps == 2 and plan.in_double:
-        place_anywhere(plan, rank, 2, tile.finite_fill, block, <double*>NULL)
-    elif plan.taps == 2:
-        place_anywhere(plan, rank, 2, tile.finite_fill, block, <float*>NULL)
-    elif plan.in_double:
-        place_anywhere(plan, rank, 4, tile.finite_fill, block, <double*>NULL)
+cdef void place_next(const Job* job, Cursor* cursor, Block* blocks) noexcept nogil:
+    """Move on to the next band, and fill in its blocks. After the last band there are none."""
+    cdef Band* band = &cursor.band
+    band.blocks = band.end = blocks
+    if cursor.index == cursor.stop:
+        return
+    band.start[1] += job.plan.band_height
+    if band.start[1] >= job.plan.size[1]:
+        seek(job, cursor.index, band)
+    band.height = min(job.plan.band_height, job.plan.size[1] - band.start[1])
+    cursor.index += 1
+    if job.plan.rank == 2:
+        place_blocks(job.plan, band, cursor.pending, 2)
     else:
-        place_anywhere(plan, rank, 4, tile.finite_fill, block, <float*>NULL)
-    tile.has_edge |= block.kind == EDGE
-
-
-cdef void place_block(
-    const Plan* plan, Tile* tile, Py_ssize_t x, Py_ssize_t y, Block* block
-) noexcept nogil:
-    place_block_as(plan, tile, plan.rank, x, y, block)
-
-
-cdef inline void place_rows(
-    const Plan* plan, Tile* tile, int rank, int taps, GridType grid_type, bint affine
-) noexcept nogil:
-    """Place a tile's blocks of floats, trying the fixed-point way first."""
-    cdef Vec[double] position[2][MAX_RANK]
-    cdef Vec[double] points[MAX_RANK]
-    cdef Vec[double] scale[MAX_RANK]
-    cdef Vec[double] shift[MAX_RANK]
-    cdef Vec[uint32_t] last_start[MAX_RANK]
-    cdef Vec[uint32_t] stride[MAX_RANK]
-    cdef Vec[double] term
-    cdef Py_ssize_t x, y, half, lane, row_start, width = tile.width
-    cdef const void* grid = tile.grid
-    cdef const double* columns = tile.columns
-    cdef Block* block = tile.blocks
-    cdef int axis
-    for axis in range(rank):
-        scale[axis] = splat(plan.frame[axis].scale)
-        last_start[axis] = splat(<uint32_t>(plan.length[axis] - taps))
-        stride[axis] = splat(<uint32_t>plan.stride[axis])
-
-    for y in range(tile.height):
-        row_start = start_of_row(plan, tile, y)
-        for axis in range(rank):
-            shift[axis] = constant(shift_of_row(plan, tile, rank, axis, y) + fixed_point_bias(taps))
-        x = 0
-        while x + FLOATS <= width:
-            for half in range(2):
-                lane = x + half * DOUBLES
-                if grid_type != NO_GRID:
-                    load_points(grid, grid_type, rank, row_start + lane, DOUBLES, points)
-                for axis in range(rank):
-                    term = shift[axis]
-                    if affine:
-                        term = term + load(columns + axis * MAX_TILE_WIDTH + lane)
-                    if grid_type != NO_GRID:
-                        term = fma(points[axis], scale[axis], term)
-                    position[half][axis] = term
-            open_block(block, row_start + x, FLOATS)
-            if not place_inside(position[0], position[1], last_start, stride, rank, taps, block):
-                block.kind = EDGE
-            block += 1
-            x += FLOATS
-        if x < width:
-            open_block(block, row_start + x, width - x)
-            block.kind = EDGE
-            block += 1
-
-
-cdef inline Py_ssize_t start_of_row(const Plan* plan, const Tile* tile, Py_ssize_t y) noexcept nogil:
-    return (tile.start[2] * plan.size[1] + tile.start[1] + y) * plan.size[0] + tile.start[0]
-
-
-cdef inline double shift_of_row(
-    const Plan* plan, const Tile* tile, int rank, int axis, Py_ssize_t y
-) noexcept nogil:
-    return row_term(plan.frame, tile.theta, rank, axis, tile.start[1] + y, tile.start[2])
-
-
-cdef inline void open_block(Block* block, Py_ssize_t target, Py_ssize_t count) noexcept nogil:
-    block.kind, block.count, block.target, block.origin = INSIDE, count, target, 0
-
-
-cdef inline void place_rows_from(const Plan* plan, Tile* tile, int rank, int taps) noexcept nogil:
-    if plan.grid_type == NO_GRID:
-        place_rows(plan, tile, rank, taps, NO_GRID, True)
-    elif plan.grid_type == GRID_FLOAT32 and not tile.theta:
-        place_rows(plan, tile, rank, taps, GRID_FLOAT32, False)
-    else:
-        place_rows(plan, tile, rank, taps, plan.grid_type, tile.theta != NULL)
-
-
-cdef inline void place_rows_of(const Plan* plan, Tile* tile, int rank) noexcept nogil:
-    if plan.taps == 1:
-        place_rows_from(plan, tile, rank, 1)
-    elif plan.taps == 2:
-        place_rows_from(plan, tile, rank, 2)
-    else:
-        place_rows_from(plan, tile, rank, 4)
-
-
-cdef bint suits_fixed_point(const Plan* plan) noexcept nogil:
-    cdef int axis
-    for axis in range(plan.rank):
-        if not plan.taps <= plan.length[axis] <= FIXED_ONE:
-            return False
-    return plan.vectorised and not plan.in_double and not plan.wide_offsets
-
-
-cdef void place_tile(const Plan* plan, Tile* tile) noexcept nogil:
-    cdef Py_ssize_t step = DOUBLES if plan.in_double else FLOATS, x, y
-    cdef bint tried = suits_fixed_point(plan)
-    cdef Block* block = tile.blocks
-    if tile.theta:
-        tabulate_columns(plan.frame, tile.theta, plan.rank, tile.start[0], tile.width, tile.columns)
-    if tried and plan.rank == 2:
-        place_rows_of(plan, tile, 2)
-    elif tried:
-        place_rows_of(plan, tile, 3)
-    tile.has_edge = False
-    for y in range(tile.height):
-        x = 0
-        while x < tile.width:
-            if not tried or block.kind == EDGE:
-                open_block(block, start_of_row(plan, tile, y) + x, min(step, tile.width - x))
-                place_block(plan, tile, x, y, block)
-            block += 1
-            x += step
-    tile.end = block
+        place_blocks(job.plan, band, cursor.pending, 3)
 
 
 # Reading taps.
 
-cdef void blend_plane(
-    const Plan* plan, const Tile* tile, const blendable* source, const blendable* fill, blendable* to
-) noexcept nogil:
+cdef void blend_plane(const Plan* plan, const Pass* work, const blendable* source) noexcept nogil:
     cdef Py_ssize_t fields = plan.fields
     cdef bint whole = fields >= lanes(<const Real[blendable]*>NULL)
-    cdef int rows = plan.taps if plan.rank == 2 else plan.taps * plan.taps
+    cdef int rank = plan.rank, rows = plan.taps if rank == 2 else plan.taps * plan.taps
     if fields > MAX_FIELDS:
         if rows == 2 and whole:
-            blend_channels(plan, tile, source, fill, to, 2, 2, True)
+            blend_channels(plan, work, source, 2, 2, True)
         elif plan.taps == 2:
-            blend_channels(plan, tile, source, fill, to, 2, rows, whole)
+            blend_channels(plan, work, source, 2, rows, whole)
         else:
-            blend_channels(plan, tile, source, fill, to, 4, rows, whole)
+            blend_channels(plan, work, source, 4, rows, whole)
     elif plan.taps == 2:
-        if fields == 1:
-            blend_points(plan, tile, source, fill, to, <Two*>NULL, <One*>NULL)
+        if fields == 1 and rank == 2:
+            blend_points(plan, work, source, 2, <Two*>NULL, <One*>NULL)
+        elif fields == 1:
+            blend_points(plan, work, source, 3, <Two*>NULL, <One*>NULL)
         elif fields == 2:
-            blend_points(plan, tile, source, fill, to, <Two*>NULL, <Two*>NULL)
+            blend_points(plan, work, source, rank, <Two*>NULL, <Two*>NULL)
         elif fields == 3:
-            blend_points(plan, tile, source, fill, to, <Two*>NULL, <Three*>NULL)
+            blend_points(plan, work, source, rank, <Two*>NULL, <Three*>NULL)
         else:
-            blend_points(plan, tile, source, fill, to, <Two*>NULL, <Four*>NULL)
+            blend_points(plan, work, source, rank, <Two*>NULL, <Four*>NULL)
     elif fields == 1:
-        blend_points(plan, tile, source, fill, to, <Four*>NULL, <One*>NULL)
+        blend_points(plan, work, source, rank, <Four*>NULL, <One*>NULL)
     elif fields == 2:
-        blend_points(plan, tile, source, fill, to, <Four*>NULL, <Two*>NULL)
+        blend_points(plan, work, source, rank, <Four*>NULL, <Two*>NULL)
     elif fields == 3:
-        blend_points(plan, tile, source, fill, to, <Four*>NULL, <Three*>NULL)
+        blend_points(plan, work, source, rank, <Four*>NULL, <Three*>NULL)
     else:
-        blend_points(plan, tile, source, fill, to, <Four*>NULL, <Four*>NULL)
+        blend_points(plan, work, source, rank, <Four*>NULL, <Four*>NULL)
 
 
-cdef void copy_plane(
-    const Plan* plan,
-    const Tile* tile,
-    const storage* source,
-    const storage* fill,
-    storage* target,
-) noexcept nogil:
-    cdef const char* image = <const char*>source
-    cdef const char* undefined = <const char*>(fill + plan.channels)
-    cdef Py_ssize_t size = sizeof(storage)
-    if storage in bits:
-        if plan.fields == 1:
-            copy_nearest(tile, image, <const char*>fill, undefined, <char*>target, size, size)
-        elif plan.fields == 2:
-            copy_nearest(tile, image, <const char*>fill, undefined, <char*>target, size, 2 * size)
-        elif plan.fields == 3:
-            copy_nearest(tile, image, <const char*>fill, undefined, <char*>target, size, 3 * size)
-        elif plan.fields == 4:
-            copy_nearest(tile, image, <const char*>fill, undefined, <char*>target, size, 4 * size)
-        else:
-            copy_nearest(
-                tile, image, <const char*>fill, undefined, <char*>target, size, plan.fields * size
-            )
+cdef void copy_plane(const Plan* plan, const Pass* work, const bits* source) noexcept nogil:
+    cdef const char* undefined = work.fill + plan.channels * sizeof(bits)
+    if plan.fields == 1:
+        copy_nearest(work, <const char*>source, undefined, sizeof(bits), sizeof(bits))
+    elif plan.fields == 2:
+        copy_nearest(work, <const char*>source, undefined, sizeof(bits), 2 * sizeof(bits))
+    elif plan.fields == 3:
+        copy_nearest(work, <const char*>source, undefined, sizeof(bits), 3 * sizeof(bits))
+    elif plan.fields == 4:
+        copy_nearest(work, <const char*>source, undefined, sizeof(bits), 4 * sizeof(bits))
+    else:
+        copy_nearest(work, <const char*>source, undefined, sizeof(bits), plan.fields * sizeof(bits))
 
 
 cdef inline bint has_doubt(const Plan* plan, const Block* block) noexcept nogil:
@@ -291,25 +168,25 @@ cdef bint list_if_in_doubt(
     return True
 
 
-cdef void settle_doubts(
-    const Plan* plan, const Tile* tile, const storage* source, const storage* fill, storage* target
-) noexcept nogil:
-    cdef const Block* block = tile.blocks
+cdef void settle_doubts(const Plan* plan, const Band* band, const storage* source) noexcept nogil:
+    cdef const storage* fill = <const storage*>band.fill
+    cdef storage* target = <storage*>band.target
+    cdef const Block* block = band.blocks
     cdef Py_ssize_t lane, plane, field, channel
     cdef Stencil stencil
     cdef storage* to
-    while block != tile.end:
+    while block != band.end:
         if block.kind == EDGE and has_doubt(plan, block):
             for lane in range(block.count):
                 if not list_if_in_doubt(plan, block, lane, &stencil):
                     continue
-                for plane in range(tile.planes):
-                    to = target + plane * tile.target_plane + (block.target + lane) * plan.fields
+                for plane in range(band.planes):
+                    to = target + plane * plan.target_plane + (block.target + lane) * plan.fields
                     for field in range(plan.fields):
                         channel = plane + field
                         if stencil.count:
                             sum_taps(
-                                &stencil, source + plane * tile.source_plane + field,
+                                &stencil, source + plane * plan.source_plane + field,
                                 fill + channel, to + field,
                             )
                         else:
@@ -317,87 +194,75 @@ cdef void settle_doubts(
         block += 1
 
 
-cdef void sample_tile(
-    const Plan* plan, Tile* tile, const storage* source, const storage* fill, storage* target
+cdef inline Pass plan_pass(
+    const Plan* plan, const Band* band, const Band* following, Py_ssize_t plane
 ) noexcept nogil:
-    cdef const storage* image
-    cdef storage* to
-    cdef Py_ssize_t plane
-    place_tile(plan, tile)
-    for plane in range(tile.planes if plan.vectorised else 0):
-        image, to = source + plane * tile.source_plane, target + plane * tile.target_plane
-        if plan.taps == 1:
-            copy_plane(plan, tile, image, fill + plane, to)
-        elif storage in blendable:
-            blend_plane(plan, tile, image, fill + plane, to)
-    if tile.has_edge:
-        settle_doubts(plan, tile, source, fill, target)
-
-
-# Sharing out tiles.
-
-ctypedef struct Job:
-    const Plan* plan
-    Tile shared  # what all tiles have in common
-    Py_ssize_t grid_step  # from one image's to the next's, in bytes; 0 if all share one
-    Py_ssize_t theta_step
-    Py_ssize_t across, down, groups  # tiles along x, y and the planes
-    Scratch scratch
-
-
-cdef Py_ssize_t cut_tile(const Job* job, Py_ssize_t index, int thread, Tile* tile) noexcept nogil:
-    """Describe a tile, and return the index of its first plane within the batch."""
-    cdef const Plan* plan = job.plan
-    cdef Py_ssize_t planes = plan.channels // plan.fields, plane, image
-    tile[0] = job.shared
-    index, tile.start[0] = index // job.across, index % job.across * plan.tile_width
-    index, tile.start[1] = index // job.down, index % job.down * plan.tile_height
-    index, tile.start[2] = index // plan.size[2], index % plan.size[2]
-    image, plane = index // job.groups, index % job.groups * plan.tile_planes
-    tile.width = min(plan.tile_width, plan.size[0] - tile.start[0])
-    tile.height = min(plan.tile_height, plan.size[1] - tile.start[1])
-    tile.planes = min(plan.tile_planes, planes - plane)
-    tile.grid = <const char*>tile.grid + image * job.grid_step
-    tile.theta += image * job.theta_step
-    tile.columns = <double*>share_of(&job.scratch, thread)
-    tile.blocks = <Block*>(<char*>tile.columns + COLUMN_BYTES)
-    return image * planes + plane
-
-
-cdef void run_tile(
-    const Job* job, Py_ssize_t index, const storage* source, const storage* fill, storage* target
-) noexcept nogil:
-    cdef Tile tile
-    cdef Py_ssize_t plane = cut_tile(job, index, threadid(), &tile)
-    sample_tile(
-        job.plan,
-        &tile,
-        source + plane * tile.source_plane,
-        fill + plane % (job.plan.channels // job.plan.fields),
-        target + plane * tile.target_plane,
+    cdef Py_ssize_t size = plan.element_bytes, to_target = plane * plan.target_plane * size
+    cdef Py_ssize_t last_row = (plan.taps - 1) * (plan.stride[1] + (plan.rank - 2) * plan.stride[2])
+    cdef const char* source = following.source + (plane * plan.source_plane + last_row) * size
+    cdef Lookahead ahead = Lookahead(
+        following.blocks, following.end, source, following.target + to_target, 0
     )
+    return Pass(band.blocks, band.end, band.fill + plane * size, band.target + to_target, ahead)
+
+
+cdef void read_band(
+    const Plan* plan, const Band* band, const Band* following, const storage* source
+) noexcept nogil:
+    cdef Py_ssize_t plane
+    cdef Pass work
+    for plane in range(band.planes if plan.vectorised else 0):
+        work = plan_pass(plan, band, following, plane)
+        if storage in bits:
+            if plan.taps == 1:
+                copy_plane(plan, &work, source + plane * plan.source_plane)
+        if storage in blendable:
+            if plan.taps > 1:
+                blend_plane(plan, &work, source + plane * plan.source_plane)
+    if band.has_edge:
+        settle_doubts(plan, band, source)
+
+
+cdef void sample_run(
+    const Job* job, Py_ssize_t first, Py_ssize_t stop, const storage* like
+) noexcept nogil:
+    """Sample a run of bands. Placing stays one band ahead, so that reading can prefetch."""
+    cdef char* scratch = share_of(&job.scratch, threadid())
+    cdef Block* blocks = <Block*>(scratch + COLUMN_BYTES)
+    cdef Block* spare = blocks + job.band_blocks
+    cdef Cursor cursor = Cursor(first, stop, job.first, <Pending*>(spare + job.band_blocks))
+    cdef Band band
+    cursor.band.columns = <double*>scratch
+    cursor.band.start[1] = job.plan.size[1]  # past the bottom, so the first move is a seek
+    place_next(job, &cursor, blocks)
+    while cursor.band.end != cursor.band.blocks:
+        band = cursor.band
+        place_next(job, &cursor, spare)
+        read_band(job.plan, &band, &cursor.band, <const storage*>band.source)
+        spare = band.blocks
 
 
 cdef bytes prepare(
-    Job* job, const Plan* plan, const unsigned char[:, ::1] grid, const double[:, ::1] theta, int threads
+    Job* job, const unsigned char[:, ::1] grid, const double[:, ::1] theta, int threads
 ):
-    """Fill in all that does not depend on the image's type. Return the owner of the scratch."""
-    job.plan = plan
-    job.shared.grid = NULL
-    job.shared.theta = NULL
+    """Fill in what does not depend on the image's type. Return the owner of the scratch."""
+    cdef const Plan* plan = job.plan
+    job.first.grid = NULL
+    job.first.theta = NULL
     job.grid_step = job.theta_step = 0
     if grid is not None:
-        job.shared.grid = &grid[0, 0]
+        job.first.grid = <const char*>&grid[0, 0]
         job.grid_step = grid.shape[1] if grid.shape[0] > 1 else 0
     if theta is not None:
-        job.shared.theta = &theta[0, 0]
+        job.first.theta = &theta[0, 0]
         job.theta_step = theta.shape[1] if theta.shape[0] > 1 else 0
-    job.across = ceil_div(plan.size[0], plan.tile_width)
-    job.down = ceil_div(plan.size[1], plan.tile_height)
-    job.groups = ceil_div(plan.channels // plan.fields, plan.tile_planes)
-    cdef Py_ssize_t step = DOUBLES if plan.in_double else FLOATS
-    cdef Py_ssize_t blocks = plan.tile_height * ceil_div(plan.tile_width, step)
-    return allocate(&job.scratch, COLUMN_BYTES + blocks * sizeof(Block), threads)
+    job.across = ceil_div(plan.size[0], plan.band_width)
+    job.down = ceil_div(plan.size[1], plan.band_height)
+    job.groups = ceil_div(plan.channels // plan.fields, plan.band_planes)
+    cdef Py_ssize_t row_blocks = ceil_div(plan.band_width, DOUBLES if plan.in_double else FLOATS)
+    job.band_blocks = plan.band_height * row_blocks
+    cdef Py_ssize_t block_bytes = 2 * sizeof(Block) + sizeof(Pending)
+    return allocate(&job.scratch, COLUMN_BYTES + job.band_blocks * block_bytes, threads)
 
 
 def sample(
@@ -416,14 +281,17 @@ def sample(
     the image as unsigned integers.
     """
     cdef Job job
-    _owner = prepare(&job, &sampler.plan, grid, theta, threads)
-    cdef Py_ssize_t tiles = image.shape[0] * job.groups * job.plan.size[2] * job.down * job.across
-    cdef Py_ssize_t _chunk = ceil_div(tiles, 16 * threads), index
-    job.shared.source_plane, job.shared.target_plane = image.shape[2], out.shape[2]
-    job.shared.finite_fill = True
-    for index in range(fill.shape[1]):
-        job.shared.finite_fill &= isfinite(first_lane(splat_as(&fill[0, index], <double*>NULL))) != 0
-    for index in prange(
-        tiles, nogil=True, num_threads=threads, schedule="dynamic", chunksize=_chunk
-    ):
-        run_tile(&job, index, &image[0, 0, 0], &fill[0, 0], &out[0, 0, 0])
+    job.plan = &sampler.plan
+    _owner = prepare(&job, grid, theta, threads)
+    job.first.source, job.first.target = <const char*>&image[0, 0, 0], <char*>&out[0, 0, 0]
+    job.first.fill = <const char*>&fill[0, 0]
+    job.first.finite_fill = True
+    cdef Py_ssize_t channel, run
+    for channel in range(fill.shape[1]):
+        if not isfinite(first_lane(splat_as(&fill[0, channel], <double*>NULL))):
+            job.first.finite_fill = False
+
+    cdef Py_ssize_t bands = image.shape[0] * job.groups * job.plan.size[2] * job.down * job.across
+    cdef Py_ssize_t runs = min(bands, RUNS_PER_THREAD * threads)
+    for run in prange(runs, nogil=True, num_threads=threads, schedule="static", chunksize=1):
+        sample_run(&job, run * bands // runs, (run + 1) * bands // runs, &image[0, 0, 0])

@@ -6,10 +6,10 @@
 from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
-from .sample_job cimport EDGE, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan, Tile
+from .sample_job cimport EDGE, FLOATS, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan
 from .simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
 from .simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
-from .simd.gather cimport Real, gather, gather_rows
+from .simd.gather cimport Real, gather, gather_rows, prefetch_far
 from .simd.vec cimport (
     Vec,
     any_true,
@@ -51,10 +51,51 @@ ctypedef fused field_count:
     Three
     Four
 
+# The next band's blocks, and where they will read and write this plane.
+ctypedef struct Lookahead:
+    const Block* block
+    const Block* end
+    const char* source  # of the last row of a box at offset 0
+    const char* target
+    size_t passed  # points
 
-cdef inline int list_rows(const Plan* plan, int taps, Py_ssize_t* offsets) noexcept nogil:
+# One plane of one band.
+ctypedef struct Pass:
+    Block* blocks
+    Block* end
+    const char* fill
+    char* target
+    Lookahead ahead
+
+
+cdef inline void fetch_ahead(
+    Lookahead* ahead, Py_ssize_t points, Py_ssize_t element_bytes, Py_ssize_t pixel_bytes
+) noexcept nogil:
+    """Prefetch for one block of the next band. The hardware cannot follow a warp.
+
+    Neighbouring blocks share their cache lines, so a few points of each cover nearly all.
+    Which ones changes from row to row, in case the warp turns rows into columns.
+    """
+    cdef const Block* block = ahead.block
+    cdef Py_ssize_t lines = (points * pixel_bytes + 63) // 64, probes = min(2 * lines, points), i
+    cdef size_t spacing = points // probes, phase
+    cdef const char* source
+    if block == ahead.end:
+        return
+    phase = ahead.passed // 64 % spacing
+    ahead.block += 1
+    ahead.passed += points
+    for i in range(min(lines, points)):
+        prefetch_far(ahead.target + block.target * pixel_bytes + 64 * i)
+    if block.kind != OUTSIDE:
+        source = ahead.source + block.origin * element_bytes
+        for i in range(probes):
+            prefetch_far(source + block.offsets[i * spacing + phase] * element_bytes)
+
+
+cdef inline int list_rows(const Plan* plan, int rank, int taps, Py_ssize_t* offsets) noexcept nogil:
     """List where the rows of a box start, and count them. Too thin an image repeats its last."""
-    cdef int rows = taps if plan.rank == 2 else taps * taps, row
+    cdef int rows = taps if rank == 2 else taps * taps, row
     for row in range(rows):
         offsets[row] = min(row % taps, plan.length[1] - 1) * plan.stride[1]
         offsets[row] += min(row // taps, plan.length[2] - 1) * plan.stride[2]
@@ -63,10 +104,9 @@ cdef inline int list_rows(const Plan* plan, int taps, Py_ssize_t* offsets) noexc
 
 cdef inline void blend_points(
     const Plan* plan,
-    const Tile* tile,
+    const Pass* work,
     const blendable* source,
-    const blendable* fill,
-    blendable* target,
+    int rank,
     const tap_count* tap_type,
     const field_count* field_type,
 ) noexcept nogil:
@@ -74,7 +114,7 @@ cdef inline void blend_points(
     cdef const Real[blendable]* like = NULL
     cdef int taps = count_of(tap_type), fields = count_of(field_type), tap, field
     cdef Py_ssize_t row_offsets[MAX_ROWS]
-    cdef unsigned rows = list_rows(plan, taps, row_offsets), row
+    cdef unsigned rows = list_rows(plan, rank, taps, row_offsets), row
     cdef Vec[Real[blendable]] upper[MAX_TAPS * MAX_FIELDS]
     cdef Vec[Real[blendable]] lower[MAX_TAPS * MAX_FIELDS]
     cdef Vec[Real[blendable]] sums[MAX_FIELDS]
@@ -83,10 +123,14 @@ cdef inline void blend_points(
     cdef Vec[Real[blendable]]* weights
     cdef Vec[Real[blendable]]* doubt
     cdef blendable* to
-    cdef Block* block = tile.blocks
-    cdef Block* end = tile.end
+    cdef const blendable* fill = <const blendable*>work.fill
+    cdef blendable* target = <blendable*>work.target
+    cdef Block* block = work.blocks
+    cdef Block* end = work.end
+    cdef Lookahead ahead = work.ahead
 
     while block != end:
+        fetch_ahead(&ahead, lanes(like), sizeof(blendable), fields * sizeof(blendable))
         weights = <Vec[Real[blendable]]*>block.weights
         if block.kind == OUTSIDE:
             for field in range(fields):
@@ -132,10 +176,8 @@ cdef inline void blend_points(
 
 cdef inline void blend_channels(
     const Plan* plan,
-    const Tile* tile,
+    const Pass* work,
     const blendable* source,
-    const blendable* fill,
-    blendable* target,
     int taps,
     int rows,
     bint whole,
@@ -151,11 +193,13 @@ cdef inline void blend_channels(
     cdef const blendable* box
     cdef const blendable* cell
     cdef blendable* to
-    cdef Block* block = tile.blocks
+    cdef const blendable* fill = <const blendable*>work.fill
+    cdef blendable* target = <blendable*>work.target
+    cdef Block* block = work.blocks
     cdef int row, tap
-    list_rows(plan, taps, row_offsets)
+    list_rows(plan, 2 if rows == taps else 3, taps, row_offsets)
 
-    while block != tile.end:
+    while block != work.end:
         for lane in range(block.count):
             to = target + (block.target + lane) * channels
             if block.kind == OUTSIDE:
@@ -168,7 +212,8 @@ cdef inline void blend_channels(
             for row in range(rows):
                 down[row] = splat_as(weights + (taps + row % taps) * step, like)
                 if rows > taps:
-                    down[row] = down[row] * splat_as(weights + (2 * taps + row // taps) * step, like)
+                    value = splat_as(weights + (2 * taps + row // taps) * step, like)
+                    down[row] = down[row] * value
             share = doubt = zero
             if block.kind == EDGE:
                 share = splat_as(<const Real[blendable]*>block.fill_weight + lane, like)
@@ -200,34 +245,44 @@ cdef inline void blend_channels(
 
 
 cdef inline void copy_nearest(
-    const Tile* tile,
+    const Pass* work,
     const char* source,
-    const char* fill,
     const char* undefined,
-    char* target,
     Py_ssize_t element_bytes,
     Py_ssize_t pixel_bytes,
 ) noexcept nogil:
-    """Copy the bits of each point's pixel, in one plane."""
-    cdef const Block* block = tile.blocks
-    cdef const Block* end = tile.end
+    """Copy the bits of each point's pixel."""
+    cdef const Block* block = work.blocks
+    cdef const Block* end = work.end
+    cdef const char* fill = work.fill
+    cdef char* target = work.target
+    cdef Lookahead ahead = work.ahead
     cdef const int32_t* offsets
     cdef const char* image
     cdef const char* pixel
     cdef char* to
     cdef Py_ssize_t lane, count
+    cdef char small_fill[16]
+    cdef const char* blank = fill
+    if pixel_bytes <= 16:  # a local copy can stay in a register
+        blank = <const char*>memcpy(small_fill, fill, pixel_bytes)
     while block != end:
+        fetch_ahead(&ahead, FLOATS, element_bytes, pixel_bytes)
         offsets, count = <const int32_t*>block.offsets, block.count
         image, to = source + block.origin * element_bytes, target + block.target * pixel_bytes
-        if block.kind == OUTSIDE:
-            for lane in range(count):
-                memcpy(to + lane * pixel_bytes, fill, pixel_bytes)
-        elif block.kind == INSIDE and count == lanes(offsets):
+        if block.kind == INSIDE and count == FLOATS:
             if pixel_bytes == element_bytes == 4:
-                store(<float*>to, gather(<const float*>image, <const uint32_t*>offsets))
+                store(<float*>to, gather(<const float*>image, block.offsets))
             else:
-                for lane in range(lanes(offsets)):
-                    memcpy(to + lane * pixel_bytes, image + offsets[lane] * element_bytes, pixel_bytes)
+                for lane in range(FLOATS):
+                    pixel = image + offsets[lane] * element_bytes
+                    memcpy(to + lane * pixel_bytes, pixel, pixel_bytes)
+        elif block.kind == OUTSIDE and count == FLOATS:  # a constant count makes this one store
+            for lane in range(FLOATS):
+                memcpy(to + lane * pixel_bytes, blank, pixel_bytes)
+        elif block.kind == OUTSIDE:
+            for lane in range(count):
+                memcpy(to + lane * pixel_bytes, blank, pixel_bytes)
         else:
             for lane in range(count):
                 pixel = fill if offsets[lane] == READS_FILL else undefined

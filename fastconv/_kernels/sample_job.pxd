@@ -3,6 +3,7 @@
 
 from libc.stdint cimport uint32_t
 
+from .dtypes cimport TypeCode
 from .simd.vec cimport SIMD_BYTES, Vec
 
 cdef enum:
@@ -10,14 +11,11 @@ cdef enum:
     DOUBLES = SIMD_BYTES // 8
     MAX_RANK = 3
     MAX_TAPS = 4  # along one axis: 1 for nearest, 2 for linear, 4 for cubic
-    MAX_TILE_WIDTH = 1024
+    MAX_BAND_WIDTH = 1024
 
-# `_sample_plan.py` numbers these two in the same order.
+# `_sample_plan.py` lists these in the same order.
 cdef enum Padding:
     ZEROS, BORDER, REFLECTION, CIRCULAR
-
-cdef enum GridType:
-    NO_GRID, GRID_FLOAT32, GRID_FLOAT64, GRID_FLOAT16, GRID_BFLOAT16
 
 # How coordinates along one axis become pixels of the image, and cells of the output coordinates.
 ctypedef struct Frame:
@@ -31,23 +29,28 @@ ctypedef struct Plan:
     int rank
     int taps
     Padding padding
-    GridType grid_type
+    TypeCode grid_type  # a float, if there is a grid
     bint align_corners
     bint ties_away
     bint nonfinite_to_centre
     bint is_float  # the image can hold NaN
     bint in_double  # the image's values need double arithmetic
     bint vectorised  # otherwise every point is sampled on its own
+    bint quick  # sample_inside.pxd may be tried first
     bint wide_offsets  # offsets within an image may exceed 31 bits
+    Py_ssize_t element_bytes
+    Py_ssize_t point_bytes  # of the grid
+    Py_ssize_t source_plane  # elements in a plane of the image
+    Py_ssize_t target_plane
     Py_ssize_t channels
     Py_ssize_t fields  # channels that are interleaved: all of them, or 1
     Py_ssize_t length[MAX_RANK]
     Py_ssize_t stride[MAX_RANK]
     Py_ssize_t size[MAX_RANK]  # of the output
     Frame frame[MAX_RANK]
-    Py_ssize_t tile_width
-    Py_ssize_t tile_height
-    Py_ssize_t tile_planes
+    Py_ssize_t band_width
+    Py_ssize_t band_height
+    Py_ssize_t band_planes
 
 cdef enum Kind:
     INSIDE  # no tap needs padding
@@ -73,18 +76,19 @@ ctypedef struct Block:
     Py_ssize_t target  # the first point's index in an output plane
     Py_ssize_t origin  # added to all offsets
 
-# A rectangle of one output image, in some of its planes.
-ctypedef struct Tile:
+# A low, wide rectangle of one output image, in some of its planes.
+ctypedef struct Band:
     Py_ssize_t start[MAX_RANK]
     Py_ssize_t width
     Py_ssize_t height
-    const void* grid  # this image's points, or NULL
+    Py_ssize_t planes
+    const char* source  # the first of those planes
+    char* target
+    const char* fill  # of its first channel
+    const char* grid  # this image's points, or NULL
     const double* theta  # this image's matrix, or NULL
-    double* columns  # the matrix's terms in x: MAX_TILE_WIDTH for each axis
+    double* columns  # the matrix's terms in x: MAX_BAND_WIDTH for each axis
     Block* blocks
     Block* end
     bint has_edge
     bint finite_fill
-    Py_ssize_t planes
-    Py_ssize_t source_plane  # strides
-    Py_ssize_t target_plane

@@ -3,14 +3,8 @@
 
 from libc.float cimport DBL_MAX
 
-from .sample_job cimport (
-    GRID_FLOAT16,
-    GRID_FLOAT32,
-    GRID_FLOAT64,
-    MAX_TILE_WIDTH,
-    Frame,
-    GridType,
-)
+from .dtypes cimport DOUBLE, FLOAT, HALF, TypeCode
+from .sample_job cimport MAX_BAND_WIDTH, Frame
 from .scratch cimport round_up
 from .simd.convert cimport BFloat16, Half
 from .simd.fields cimport load_fields
@@ -23,17 +17,17 @@ cdef inline Mask[double] is_finite(Vec[double] v) noexcept nogil:
 
 cdef inline void load_points(
     const void* grid,
-    GridType grid_type,
+    TypeCode grid_type,
     int rank,
     Py_ssize_t first,
     Py_ssize_t count,
     Vec[double]* points,
 ) noexcept nogil:
-    if grid_type == GRID_FLOAT32:
+    if grid_type == FLOAT:
         load_fields(<const float*>grid + first * rank, count, points, rank)
-    elif grid_type == GRID_FLOAT64:
+    elif grid_type == DOUBLE:
         load_fields(<const double*>grid + first * rank, count, points, rank)
-    elif grid_type == GRID_FLOAT16:
+    elif grid_type == HALF:
         load_fields(<const Half*>grid + first * rank, count, points, rank)
     else:
         load_fields(<const BFloat16*>grid + first * rank, count, points, rank)
@@ -57,7 +51,7 @@ cdef inline void tabulate_columns(
         offset = iota(<double>(first + x - frame[0].output_centre))
         for axis in range(rank):
             scaled = offset * splat(frame[axis].scale) / splat(frame[0].output_scale)
-            store(columns + axis * MAX_TILE_WIDTH + x, scaled * splat(theta[axis * (rank + 1)]))
+            store(columns + axis * MAX_BAND_WIDTH + x, scaled * splat(theta[axis * (rank + 1)]))
         x += lanes(columns)
 
 

@@ -4,7 +4,7 @@
 # the weights of its outer taps go to the cells that they would have read, or to the fill.
 
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t
 
 from .dtypes cimport real
 from .sample_job cimport (
@@ -22,16 +22,14 @@ from .sample_job cimport (
     Plan,
 )
 from .sample_points cimport is_finite
-from .simd.convert cimport cast, store_as
+from .simd.convert cimport store_as
 from .simd.fields cimport first_lane
-from .simd.shuffle cimport even_lanes, odd_lanes
 from .simd.vec cimport (
     Mask,
     Vec,
     absolute,
     all_true,
     any_true,
-    bit_cast,
     equal,
     fma,
     invert,
@@ -46,15 +44,7 @@ from .simd.vec cimport (
     select,
     splat,
     store,
-    zeros,
 )
-
-cdef enum:
-    # The bits of FIXED_ONE + position are a fixed-point number, if the position is below FIXED_ONE:
-    # the upper word is FIXED_BITS plus the cell, and the lower word is the fraction.
-    FIXED_ONE = 1 << 20
-    FIXED_BITS = 0x41300000
-    TIE_MARGIN = 4  # in last places of that fraction: more than its rounding errors
 
 # What padding learns about the points of one vector, axis by axis.
 ctypedef struct Survey:
@@ -88,46 +78,6 @@ cdef inline void weigh_taps(Vec[real] t, int taps, Vec[real]* weights) noexcept 
         weights[0], weights[3] = outer * u, outer * t
         weights[1] = u * fma(t, fma(splat(<real>-1.25), t, one), one)
         weights[2] = t * fma(u, fma(splat(<real>-1.25), u, one), one)
-
-
-cdef inline double fixed_point_bias(int taps) noexcept nogil:
-    """Return what to add to a position so that its fixed-point cell is its first tap."""
-    if taps == 1:
-        return FIXED_ONE + 0.5 + TIE_MARGIN / 4294967296.0
-    return FIXED_ONE + 1 - taps // 2
-
-
-cdef inline bint place_inside(
-    const Vec[double]* low,
-    const Vec[double]* high,
-    const Vec[uint32_t]* last_start,
-    const Vec[uint32_t]* stride,
-    int rank,
-    int taps,
-    Block* block,
-) noexcept nogil:
-    """Fill in a block of floats from its halves' fixed-point positions, if all is plain.
-
-    NaN, infinities and all that is outside the image fail one unsigned comparison.
-    """
-    cdef const uint32_t* words = NULL
-    cdef Vec[uint32_t] cell, fraction, offsets = zeros(words)
-    cdef Vec[float] t
-    cdef Mask[uint32_t] unusual = less(offsets, offsets)
-    cdef int axis
-    for axis in range(rank):
-        cell = odd_lanes(bit_cast(low[axis], words), bit_cast(high[axis], words))
-        fraction = even_lanes(bit_cast(low[axis], words), bit_cast(high[axis], words))
-        cell = cell - splat(<uint32_t>FIXED_BITS)
-        unusual = unusual | less(last_start[axis], cell)
-        offsets = offsets + cell * stride[axis]
-        if taps == 1:
-            unusual = unusual | less(fraction, splat(<uint32_t>(2 * TIE_MARGIN)))
-        else:
-            t = cast(bit_cast(fraction >> 1, <int32_t*>NULL), <float*>NULL)
-            weigh_taps(t * splat(<float>(1 / 2147483648.0)), taps, block.weights + axis * taps)
-    store(<uint32_t*>block.offsets, offsets)
-    return not any_true(unusual)
 
 
 cdef inline Vec[double] mirror(const Plan* plan, int axis, Vec[double] position) noexcept nogil:
@@ -264,16 +214,35 @@ cdef inline void narrow_offsets(Block* block, bint is_first, Survey* survey) noe
     survey.padded |= any_true(far)
 
 
+cdef inline bint place_doubles_inside(
+    const Plan* plan, int rank, int taps, Block* block
+) noexcept nogil:
+    """Fill in a block of doubles from its positions, and tell whether it needs no padding."""
+    cdef Vec[double]* weights = <Vec[double]*>block.weights
+    cdef Vec[double] first, offset = constant(0)
+    cdef Mask[double] inside = equal(offset, offset)
+    cdef int axis
+    for axis in range(rank):
+        first = first_tap(plan, taps, position_of(block, axis, 0), weights + axis * taps)
+        inside = inside & equal(first, clamp(first, 0, plan.length[axis] - taps))
+        inside = inside & less(constant(-1), first)  # an axis shorter than a box clamps below 0
+        offset = fma(first, constant(plan.stride[axis]), offset)
+    store_as(<int32_t*>block.offsets, offset)
+    return all_true(inside) and plan.vectorised and not plan.wide_offsets
+
+
 cdef inline void place_anywhere(
     const Plan* plan, int rank, int taps, bint finite_fill, Block* block, const real* like
 ) noexcept nogil:
-    """Fill in a block from its positions, whatever they are."""
+    """Fill in a block that was opened as INSIDE from its positions, whatever they are."""
     cdef Py_ssize_t halves = lanes(like) // DOUBLES, half, lane
     cdef Vec[double] zero = constant(0), one = constant(1), nan = constant(NAN)
     cdef Mask[double] outside[2]
     cdef Mask[double] undefined[2]
     cdef Survey survey
     cdef int axis
+    if real is double and place_doubles_inside(plan, rank, taps, block):
+        return
     for half in range(halves):
         outside[half] = screen(plan, rank, block, half * DOUBLES, undefined + half)
     if all_true(outside[0] & outside[halves - 1]) and plan.vectorised:

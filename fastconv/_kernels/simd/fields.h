@@ -83,11 +83,12 @@ template <int FIELDS> struct CloseGaps {
 };
 
 template <int FIELDS, class S> SIMD_INLINE void store_byte_fields(S* to, const Vec<float>* v) {
-    Register low = X86(packs_epi32)(X86(cvtps_epi32)(v[0].raw), X86(cvtps_epi32)(v[FIELDS > 1].raw));
-    Register high = low;
-    if constexpr (FIELDS > 2)
-        high = X86(packs_epi32)(X86(cvtps_epi32)(v[2].raw), X86(cvtps_epi32)(v[FIELDS - 1].raw));
-    Register bytes = std::is_signed_v<S> ? X86(packs_epi16)(low, high) : X86(packus_epi16)(low, high);
+    Register whole[4];
+    for (int i = 0; i < 4; i++) whole[i] = X86(cvtps_epi32)(v[i % FIELDS].raw);
+    Register low = X86(packs_epi32)(whole[0], whole[1]);
+    Register high = FIELDS > 2 ? X86(packs_epi32)(whole[2], whole[3]) : low;
+    Register bytes = std::is_signed_v<S> ? X86(packs_epi16)(low, high)
+                                         : X86(packus_epi16)(low, high);
     if constexpr (FIELDS > 1) bytes = shuffle_bytes<ZipBytes<FIELDS>>(bytes);
     Vec<int32_t> words = {(Raw<int32_t>)bytes};
     words = shuffle<CloseGaps<FIELDS>>(words, words);

@@ -96,6 +96,8 @@ template <int BYTES, class T, class S>
 SIMD_INLINE void gather_words(const char* top, const char* bottom, const uint32_t* offsets,
                               Vec<T>* upper, Vec<T>* lower, const S* like) {
     constexpr int PIECE = BYTES >= 16 ? 16 : BYTES >= 8 ? 8 : 4, COUNT = PIECE / sizeof(T);
+    // Reading the offsets again is cheaper than the spills of a compiler that remembers them.
+    asm volatile("" : "+r"(offsets));
 #pragma GCC unroll 4
     for (int i = 0; i < COUNT; i++)
         fill_vectors<PIECE>(top, bottom, offsets + i * (16 / PIECE), upper[i], lower[i], like);
@@ -160,11 +162,15 @@ SIMD_INLINE void gather_rows(const S* top, const S* bottom, const uint32_t* offs
                 std::make_integer_sequence<int, Taps::value * Fields::value>());
 }
 
-// Lane i is from[offsets[i]], for a T of 4 or 8 bytes.
+// Lane i is from[offsets[i]].
 template <class T> SIMD_INLINE Vec<T> gather(const T* from, const uint32_t* offsets) {
+    static_assert(sizeof(T) == 4 || sizeof(T) == 8);
     Vec<T> result, unused;
     fill_vectors<sizeof(T)>((const char*)from, (const char*)from, offsets, result, unused, from);
     return result;
 }
+
+// Into the second-level cache, where a line is not evicted by those that are needed sooner.
+SIMD_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 }  // namespace simd
