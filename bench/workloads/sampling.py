@@ -22,7 +22,9 @@ EXTRA = [
     Sample("random_points", (4, 16, 200, 200), (100, 100), "random"),
     Sample("rotate_f64", (1, 1, 700, 900), (700, 900), "rotate", dtype="float64"),
     Sample("volume_nearest", (1, 2, 64, 96, 80), (64, 96, 80), "rotate", mode="nearest"),
+    Sample("labels_u8_nearest", (1, 1, 1080, 1920), (1080, 1920), "rotate", dtype="uint8", mode="nearest"),
     Affine("affine_grey", (1, 1, 1080, 1920)),
     Affine("affine_photo_u8_cl", (1, 3, 1080, 1920), dtype="uint8", channels_last=True),
+    Affine("affine_bicubic", (1, 3, 512, 512), mode="bicubic", padding_mode="border"),
     Affine("affine_volume", (1, 1, 128, 128, 128)),
 ]
