@@ -69,19 +69,18 @@ cdef inline void locate(
     """Work out the positions of a block that starts at column `x` and row `y` of its band."""
     cdef Vec[double] points[MAX_RANK]
     cdef Vec[double] position
+    cdef const char* grid = band.grid
     cdef Py_ssize_t half, lane
     cdef int axis
     for half in range(1 if plan.in_double else 2):
         lane = half * DOUBLES
-        if band.grid:
-            load_points(
-                band.grid, plan.grid_type, rank, block.target + lane, block.count - lane, points
-            )
+        if grid:
+            load_points(grid, plan.grid_type, rank, block.target + lane, block.count - lane, points)
         for axis in range(rank):
             position = constant(shift_of_row(plan, band, rank, axis, y))
             if band.theta:
                 position = position + load(&band.columns[axis * MAX_BAND_WIDTH + x + lane])
-            if band.grid:
+            if grid:
                 # Scaling must leave a finite coordinate finite, and an infinite one infinite.
                 position = points[axis] * splat(plan.frame[axis].scale) + position
                 position = clamp(position, -DBL_MAX, DBL_MAX)
