@@ -1,7 +1,11 @@
 """Dtypes, random arrays and memory layouts that the test modules share."""
 
+import tracemalloc
+
 import ml_dtypes
 import numpy as np
+
+import fastconv
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 FLOATS = [np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.float16), BFLOAT16]
@@ -28,3 +32,14 @@ def epsilon(dtype):
 def interleaved(x):
     """The same (N, C, *spatial) array, in channels-last memory."""
     return np.moveaxis(np.ascontiguousarray(np.moveaxis(x, 1, -1)), -1, 1)
+
+
+def scratch_per_thread(call):
+    """The most bytes that a call holds beyond its result."""
+    tracemalloc.start()
+    try:
+        result = call()
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    return (peak - result.nbytes) / fastconv.get_num_threads()

@@ -13,7 +13,15 @@ import fastconv
 from fastconv import reference, shapes
 from fastconv._conv import blocks, plan
 from fastconv._conv.packing import Walk
-from tests.support import BFLOAT16, FLOATS, INTEGERS, epsilon, interleaved, random_array
+from tests.support import (
+    BFLOAT16,
+    FLOATS,
+    INTEGERS,
+    epsilon,
+    interleaved,
+    random_array,
+    scratch_per_thread,
+)
 
 
 def name_of(transposed, rank):
@@ -235,3 +243,20 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_same_refuses_output_padding():
     with pytest.raises(ValueError, match="output_padding must be 0"):
         fastconv.conv_transpose1d([1.0], [1.0], stride=2, padding="same", output_padding=1)
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("layout", [np.asarray, interleaved])
+@pytest.mark.parametrize(
+    ("name", "x_shape", "weight_shape", "options"),
+    [
+        ("conv_transpose2d", (1, 32, 400, 400), (32, 16, 3, 3), {"stride": 2}),
+        ("conv_transpose1d", (1, 64, 2240), (64, 1, 1024), {"stride": 256}),
+        ("conv2d", (1, 1, 3400, 6000), (1, 1, 5, 5), {"padding": 2}),
+        ("conv2d", (1, 4096, 12, 12), (2, 4096, 3, 3), {"padding": 1}),
+        ("conv3d", (1, 8, 70, 70, 70), (8, 8, 3, 3, 3), {"dilation": 20, "padding": 20}),
+    ],
+)
+def test_scratch_is_bounded(name, x_shape, weight_shape, options, layout):
+    x, weight = layout(np.zeros(x_shape, "f4")), np.zeros(weight_shape, "f4")
+    assert scratch_per_thread(lambda: getattr(fastconv, name)(x, weight, **options)) < 8e6

@@ -1,7 +1,6 @@
 """Matrix products against the reference, for every dtype, stride and family of shapes."""
 
 import math
-import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -9,10 +8,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import fastconv
 from fastconv import MatMul, MatMulAxes, _isa, matmul, qmatmul, reference
 from fastconv._matmul import arithmetic, plan
-from tests.support import BFLOAT16, EDGE_SIZES, FLOATS, INTEGERS, epsilon, random_array
+from tests.support import (
+    BFLOAT16,
+    EDGE_SIZES,
+    FLOATS,
+    INTEGERS,
+    epsilon,
+    random_array,
+    scratch_per_thread,
+)
 
 PAIRS = [(dtype, dtype) for dtype in FLOATS + INTEGERS] + [
     ("u1", "i1"),
@@ -236,11 +242,7 @@ def test_qmatmul_rounds_ties_to_even_and_saturates():
 )
 def test_scratch_is_bounded(a_shape, b_shape, dtype):
     a, b = np.zeros(a_shape[::-1], dtype).T, np.zeros(b_shape, dtype)
-    tracemalloc.start()
-    result = matmul(a, b)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak - result.nbytes < fastconv.get_num_threads() * 8e6
+    assert scratch_per_thread(lambda: matmul(a, b)) < 8e6
 
 
 A = np.ones((2, 2), np.int8)

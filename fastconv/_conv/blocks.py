@@ -16,6 +16,7 @@ from fastconv._sizes import ceil_div, even_block, round_up
 _SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 96 << 10, 400 << 10, 3 << 20
 _FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using them
 _PIXEL_LANE_ROWS = 64
+_ROW_START = 256  # what starting a row of a plane costs, in pixels
 _ENOUGH_TASKS, _SHORT_TASK_CYCLES = 48, 200_000
 
 
@@ -96,7 +97,7 @@ class Blocks:
     def _halve(self) -> bool:
         """Halve the axis whose halo, and the cost of starting a row, grow the least by it."""
         halos = [reach.segments(size).halo for reach, size in zip(self.reaches, self.block[1:])]
-        row_start = 2 if self.layout.interleaved and not self.pixel_lanes else 64
+        row_start = 2 if self.layout.interleaved and not self.pixel_lanes else _ROW_START
         overheads = [0, halos[0] + 0.1, halos[1] + 0.2, halos[2] + row_start]
         axes = [axis for axis in range(4) if self.block[axis] > 1]
         if not axes:

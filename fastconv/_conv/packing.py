@@ -13,13 +13,14 @@ from fastconv import _isa
 from fastconv._arrays import empty
 from fastconv._conv.phases import Band, Run
 from fastconv._dtypes import Array, DType, specialise, type_code
-from fastconv._sizes import ceil_div, contiguous_steps, round_up, spaced
+from fastconv._sizes import ceil_div, contiguous_steps, even_block, round_up, spaced
 from fastconv._threads import launch
 
 kernel = _isa.kernels("conv")
 
 _PIECE_WORDS = 1 << 15  # weights are packed in pieces that stay in cache across all passes
 _PIECE_AXES = 9
+_DEPTHWISE_CHANNELS = 256
 
 
 class Walk(IntEnum):
@@ -82,7 +83,10 @@ class Packing:
         )
         channels = filters.groups if walk == Walk.DEPTHWISE else filters.outputs
         vectors = ceil_div(channels, self.lanes)
-        self.panel = ceil_div(vectors, ceil_div(vectors, kernel.PANEL_VECTORS)) * self.lanes
+        widest = (
+            _DEPTHWISE_CHANNELS // self.lanes if walk == Walk.DEPTHWISE else kernel.PANEL_VECTORS
+        )
+        self.panel = even_block(vectors, widest) * self.lanes
         if walk == Walk.DEPTHWISE:
             self.groups, self.inputs, self.outputs = (
                 ceil_div(channels, self.panel),

@@ -16,6 +16,7 @@ from fastconv._sizes import contiguous_steps, even_block, round_up, spaced
 # Sums are formed this many steps at a time, for the caches and for accuracy.
 _BLOCK_STEPS = 512
 _FETCH_LINES = 32  # prefetched after each tile
+_FEW_PLANES = 64
 _CACHED_WORDS = 2 << 20
 
 
@@ -54,7 +55,9 @@ class Tables:
         shape = [len(axis.starts) for axis in self.segments]
         shape += [batch, *(size + axis.halo for size, axis in zip(block, self.segments))]
         channels, pixels = self.blocks.groups * self.packing.inputs, math.prod(shape)
-        if self.blocks.pixel_lanes:
+        # A pixel that is broadcast may lie anywhere, so a few planes need no transposing.
+        few_planes = channels <= _FEW_PLANES and not self.blocks.layout.interleaved
+        if self.blocks.pixel_lanes or (few_planes and not self.blocks.slides):
             by_pixel, by_channel = 1, spaced(pixels) if pixels > 64 else pixels
             self.real_plane = channels * by_channel
             words = self.real_plane + self.skip_padding * by_channel
