@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from .sample_job cimport EDGE, FLOATS, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan
 from .simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
 from .simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
-from .simd.gather cimport Real, gather, gather_rows, prefetch_far
+from .simd.gather cimport Real, gather, gather_rows
 from .simd.vec cimport (
     Vec,
     any_true,
@@ -18,6 +18,7 @@ from .simd.vec cimport (
     is_nan,
     lanes,
     load,
+    prefetch_far,
     select,
     store,
     store_part,

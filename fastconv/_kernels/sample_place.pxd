@@ -28,8 +28,7 @@ from .sample_job cimport (
 from .sample_points cimport is_finite, load_points, row_term
 from .sample_taps cimport clamp, constant, place_anywhere
 from .simd.fields cimport load_fields
-from .simd.gather cimport prefetch_far
-from .simd.vec cimport SIMD_HAS_FMA, Vec, fma, iota, load, select, splat, store
+from .simd.vec cimport SIMD_HAS_FMA, Vec, fma, iota, load, prefetch_far, select, splat, store
 
 # Where the quick way takes its positions from.
 cdef enum Source:

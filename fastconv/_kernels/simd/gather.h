@@ -170,7 +170,4 @@ template <class T> SIMD_INLINE Vec<T> gather(const T* from, const uint32_t* offs
     return result;
 }
 
-// Into the second-level cache, where a line is not evicted by those that are needed sooner.
-SIMD_INLINE void prefetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
-
 }  // namespace simd

@@ -17,4 +17,3 @@ cdef extern from "simd/gather.h" namespace "simd" nogil:
         const N* fields,
     )
     Vec[T] gather[T](const T* source, const uint32_t* offsets)
-    void prefetch_far(const void* address)
