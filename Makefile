@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := PYTHONPATH=. $(VENV)/bin/python
 
-.PHONY: build test lint demo bench peers clean
+.PHONY: build test lint demo examples docs bench peers clean
 
 build: $(VENV)/.build
 	$(RUN) setup.py --quiet build_ext --inplace
@@ -23,6 +23,17 @@ lint: $(VENV)/.build $(VENV)/.lint
 
 demo: build $(VENV)/.demo
 	$(RUN) examples/demo.py $(if $(IMAGE),"$(IMAGE)")
+
+# The first two download their weights from Hugging Face.
+examples: build $(VENV)/.examples
+	$(RUN) examples/piper_decoder.py
+	$(RUN) examples/resnet18.py
+	$(RUN) examples/stereo_warp.py
+	$(RUN) examples/zarr_volume.py
+
+# Runs every Python block of the manual.
+docs: build $(VENV)/.examples $(VENV)/.test
+	$(RUN) -m tests.doc_blocks
 
 # Compares with whichever peers are installed; `make peers` installs them all.
 bench: build $(VENV)/.bench
