@@ -1,7 +1,6 @@
 """Fast convolution, pooling, grid sampling and matmul for NumPy arrays."""
 
 from fastconv import axes, shapes
-from fastconv._affine import affine_grid, affine_sample
 from fastconv._config import show_config
 from fastconv._conv.functions import (
     conv1d,
@@ -29,7 +28,8 @@ from fastconv._pool import (
     max_pool2d,
     max_pool3d,
 )
-from fastconv._sample import grid_sample
+from fastconv._sample.affine import affine_grid, affine_sample
+from fastconv._sample.grid import grid_sample
 from fastconv._threads import get_num_threads, set_num_threads
 from fastconv._unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from fastconv._version import __version__

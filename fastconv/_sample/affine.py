@@ -11,8 +11,9 @@ from fastconv._arrays import as_array, deliver
 from fastconv._dtypes import FLOAT64, Array, as_storage, is_float, specialise
 from fastconv._isa import kernels
 from fastconv._layout import layout_of, layout_of_shape
-from fastconv._sample import one_or_each, sample
-from fastconv._sample_plan import check_options, frames
+from fastconv._sample.options import check_options
+from fastconv._sample.plan import frames
+from fastconv._sample.run import one_or_each, sample
 from fastconv._threads import launch
 
 _kernel = kernels("affine")

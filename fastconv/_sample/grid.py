@@ -1,15 +1,13 @@
 """Sampling images and volumes at the points of a grid."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastconv._arrays import as_array, deliver
-from fastconv._dtypes import FLOAT32, Array, as_storage, is_float, promote
-from fastconv._layout import Layout, layout_of
-from fastconv._sample_plan import Options, check_options, fill_table, plan_sampling
-from fastconv._threads import launch
+from fastconv._arrays import as_array
+from fastconv._dtypes import Array
+from fastconv._layout import layout_of
+from fastconv._sample.options import check_options
+from fastconv._sample.run import one_or_each, sample
 
 # A flow is a grid plus the identity map.
 _IDENTITY = {rank: np.eye(rank, rank + 1)[None] for rank in (2, 3)}
@@ -84,44 +82,3 @@ def grid_sample(
     grid = one_or_each(grid, rank + 1, "grid", layout.batch)
     theta = _IDENTITY[rank] if units == "flow" else None
     return sample(x, layout, grid.shape[1:-1], grid, theta, options, fill, out)
-
-
-def one_or_each(array: Array, ndim: int, name: str, batch: int) -> Array:
-    """Give an array of `ndim` axes for each image a batch axis, of 1 if all images share it."""
-    if array.ndim == ndim:
-        return array[None]
-    if len(array) not in (1, batch):
-        raise ValueError(
-            f"{name} has a batch of {len(array)}, but there are {batch} images: pass one for each, "
-            "or one for all"
-        )
-    return array if array.strides[0] else array[:1]
-
-
-def sample(
-    x: Array,
-    layout: Layout,
-    size: tuple[int, ...],
-    grid: Array | None,
-    theta: Array | None,
-    options: Options,
-    fill: Any,
-    out: Array | None,
-) -> Array:
-    """Sample at the points of a batch of grids, of float64 matrices, or of their sum."""
-    grid_dtype = None
-    if grid is not None:
-        grid_dtype = grid.dtype if is_float(grid.dtype) else promote(grid.dtype, FLOAT32)
-    plan = plan_sampling(layout, x.dtype, size, grid_dtype, options)
-    fills = fill_table(fill, layout, x.dtype, plan.carrier)
-    result = plan.result.destination(x.dtype, out, (x, grid, theta))
-    if result.size:
-        shape = (layout.batch, plan.planes, -1)
-        image = as_storage(layout.memory(x, shape).view(plan.carrier))
-        target = as_storage(plan.result.memory(result, shape).view(plan.carrier))
-        if grid is not None:
-            grid = np.ascontiguousarray(grid, grid_dtype).reshape(len(grid), -1).view(np.uint8)
-        if theta is not None:
-            theta = theta.reshape(len(theta), -1)
-        launch(plan.kernel, plan.nanoseconds, plan.sampler, target, image, grid, theta, fills)
-    return deliver(result, out)

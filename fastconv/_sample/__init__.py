@@ -1,0 +1,1 @@
+"""Grid and affine sampling: checked and planned here, and run by `sample.pyx`."""
