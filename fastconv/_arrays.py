@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastconv._dtypes import Array, DType, c_type
+from fastconv._foreign import from_foreign
 from fastconv._isa import host
 
 _CACHE_LINE = 64
@@ -15,7 +16,7 @@ _WORTH_ALIGNING_BYTES = 1 << 15
 
 def as_array(value: Any, name: str) -> Array:
     """Return `value` as an aligned, native-endian array of a supported dtype, copying if needed."""
-    array = value if type(value) is np.ndarray else _convert(value, name)
+    array = value if type(value) is np.ndarray else from_foreign(value, name)
     dtype = array.dtype
     if c_type(dtype) is None:
         raise TypeError(
@@ -25,18 +26,6 @@ def as_array(value: Any, name: str) -> Array:
     if not dtype.isnative:
         return array.astype(dtype.newbyteorder("="))
     return array if array.flags.aligned else array.copy(order="K")
-
-
-def _convert(value: Any, name: str) -> Array:
-    masked = sys.modules.get("numpy.ma")  # slow to import, and without it no array is masked
-    if masked and isinstance(value, masked.MaskedArray):
-        raise TypeError(
-            f"{name} is a masked array, whose mask would be ignored: pass {name}.filled(np.nan)"
-        )
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{name} is not an array: {error}") from None
 
 
 def empty(shape: tuple[int, ...], dtype: DType) -> Array:
@@ -55,7 +44,8 @@ def empty(shape: tuple[int, ...], dtype: DType) -> Array:
 def check_out(out: Any, shape: tuple[int, ...], dtype: DType, name: str = "out") -> None:
     """Refuse an ``out=`` that cannot take the result."""
     if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
-        raise TypeError(f"{name} must be a plain NumPy array, got {type(out).__name__}")
+        hint = f": pass {name}.numpy(), which shares its memory" if hasattr(out, "numpy") else ""
+        raise TypeError(f"{name} must be a plain NumPy array, got {type(out).__name__}{hint}")
     if out.shape != shape:
         raise ValueError(f"{name} has shape {out.shape}, but the result has shape {shape}")
     if out.dtype != dtype and out.dtype.newbyteorder("=") != dtype:
