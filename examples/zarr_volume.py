@@ -1,0 +1,85 @@
+"""Pool and upsample a Zarr volume that is several times larger than the workers' memory.
+
+Usage: python examples/zarr_volume.py
+"""
+
+import time
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import zarr
+from dask.utils import format_bytes
+from distributed import Client, LocalCluster, progress
+
+import fastconv
+import fastconv.dask
+
+SOURCE, RESULT = Path("output/volume.zarr"), Path("output/volume_smoothed.zarr")
+SHAPE, CHUNKS = (512, 1024, 1024), (128, 128, 256)
+WORKERS, WORKER_BYTES = 2, 320 * 2**20
+
+# At stride 2, a transposed convolution with this kernel interpolates trilinearly.
+RAMP = np.float32([0.25, 0.75, 0.75, 0.25])
+TRILINEAR = RAMP[:, None, None] * RAMP[:, None] * RAMP
+
+
+def checkerboard() -> da.Array:
+    """Return a stand-in for a scan: cubes whose faces do not follow the chunks."""
+    z, y, x = (da.arange(size, chunks=chunk) // 101 % 2 == 1 for size, chunk in zip(SHAPE, CHUNKS))
+    return (z[:, None, None] ^ y[:, None] ^ x).astype(np.float32)
+
+
+def smooth(volume: Any, library: ModuleType) -> Any:
+    """Halve the volume and double it again, with `fastconv` or with `fastconv.dask`."""
+    pooled = library.avg_pool3d(volume, 2)
+    return library.conv_transpose3d(pooled, TRILINEAR, stride=2, padding="same")
+
+
+def write(volume: da.Array, path: Path, client: Client) -> None:
+    print(f"Writing {path}")
+    target = zarr.create_array(
+        path, shape=volume.shape, chunks=volume.chunksize, dtype=volume.dtype, overwrite=True
+    )
+    writes = client.persist(da.store(volume, target, lock=False, compute=False))
+    progress(writes)
+    client.gather(client.compute(writes))
+
+
+def check_a_corner() -> None:
+    """Compare with the in-memory functions, on a box in which eight chunks meet."""
+    box = tuple(slice(chunk - 40, chunk + 40) for chunk in CHUNKS)
+    inside = (slice(2, -2),) * 3  # the rim of the box lacks its neighbours
+    expected = smooth(zarr.open_array(SOURCE)[box], fastconv)[inside]
+    assert np.ptp(expected) > 0.9
+    np.testing.assert_allclose(zarr.open_array(RESULT)[box][inside], expected, atol=1e-6)
+
+
+def main() -> None:
+    cluster = LocalCluster(
+        n_workers=WORKERS,
+        threads_per_worker=1,
+        memory_limit=WORKER_BYTES,
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Even without a dashboard the scheduler serves status pages: keep them on loopback too.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster, Client(cluster) as client:
+        volume = checkerboard()
+        print(
+            f"A volume of {format_bytes(volume.nbytes)}, "
+            f"on {WORKERS} workers of {format_bytes(WORKER_BYTES)} each"
+        )
+        write(volume, SOURCE, client)
+        start = time.perf_counter()
+        write(smooth(da.from_zarr(SOURCE), fastconv.dask), RESULT, client)
+        print(f"Read, pooled, upsampled and written in {time.perf_counter() - start:.1f} s")
+    check_a_corner()
+    print("It agrees with the in-memory result")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""fastconv's spatial operations on Dask arrays, a chunk at a time.
+
+Each takes the arguments of its namesake except ``out``, checks them at once and computes nothing.
+Needs the ``dask`` extra.
+"""
+
+from fastconv.dask._affine import affine_sample
+from fastconv.dask._conv import (
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+)
+from fastconv.dask._pool import (
+    avg_pool1d,
+    avg_pool2d,
+    avg_pool3d,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+)
+from fastconv.dask._sample import grid_sample
+
+__all__ = [
+    "affine_sample",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
+    "grid_sample",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+]

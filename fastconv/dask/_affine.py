@@ -1,0 +1,175 @@
+"""Lazy affine warps, in which each output chunk reads only the box that maps to it."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.base import is_dask_collection
+from numpy.typing import ArrayLike
+
+import fastconv
+from fastconv._arguments import Ints, per_axis
+from fastconv._dtypes import Array
+from fastconv._layout import layout_of, layout_of_shape
+from fastconv._sample_plan import check_options
+from fastconv.dask._crops import Crop, crop
+from fastconv.dask._graph import Axes, Graph, Sizes, as_lazy, chunks_of, sizes_between, stand_in
+from fastconv.dask._sample import for_channels
+
+_SLAB_POINTS = 1 << 16  # a chunk's positions are tabulated about this many at a time
+
+
+class _Map(NamedTuple):
+    """An affine map from output cells to pixels. Its vectors are in ``(x, y[, z])`` order.
+
+    A matrix shifted to each chunk would round differently from the in-memory warp, and so tip
+    ties and whole pixels the other way. These positions are summed in the kernel's own order.
+    """
+
+    theta: Array
+    scale: Array
+    centre: Array
+    output_scale: Array
+    output_centre: Array
+
+    @classmethod
+    def of(cls, theta: Array, lengths: Sizes, size: Sizes, options: dict[str, Any]) -> "_Map":
+        source, target = np.array(lengths[::-1], float), np.array(size[::-1], float)
+        if options["units"] == "pixels":
+            return cls(theta, *[np.ones_like(source), np.zeros_like(source)] * 2)
+        aligned = options["align_corners"]
+        output_scale = np.maximum(target - aligned, 1) / 2
+        return cls(theta, (source - aligned) / 2, (source - 1) / 2, output_scale, (target - 1) / 2)
+
+    @np.errstate(all="ignore")
+    def positions(self, outputs: list[Any]) -> Array:
+        """Return the grid for these cells of each output axis, given in the array's order."""
+        rank, offsets = len(outputs), np.ix_(*outputs)[::-1]
+        theta = np.expand_dims(np.moveaxis(self.theta, 0, -1), tuple(range(3, 3 + rank)))
+        grid = np.empty((len(self.theta), *map(len, outputs), rank))
+        for axis, scale in enumerate(self.scale):
+            columns, *others = (
+                factor * ((cells - centre) * scale / radius)
+                for factor, cells, centre, radius in zip(
+                    theta[axis], offsets, self.output_centre, self.output_scale
+                )
+            )
+            rows = sum(others) + theta[axis, rank] * scale + self.centre[axis]
+            np.add(rows, columns, out=grid[..., axis])
+        return grid
+
+
+def affine_sample(
+    x: ArrayLike,
+    theta: ArrayLike,
+    size: Ints | None = None,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+    fill: ArrayLike = 0,
+    units: str = "normalized",
+    ties: str = "even",
+    nonfinite: str = "propagate",
+    channels_last: bool = False,
+) -> da.Array:
+    """Lazy `fastconv.affine_sample`. Each output chunk reads only the box of `x` that it needs.
+
+    `theta` decides those boxes, so it must be in memory.
+
+    Examples
+    --------
+    >>> image = da.from_array([[10.0, 20.0, 40.0]], chunks=2)
+    >>> affine_sample(image, [[1, 0, 0.5], [0, 1, 0]], units="pixels").compute()
+    array([[15., 30., 20.]])
+    """
+    if is_dask_collection(theta):
+        raise TypeError("theta is lazy, but decides which chunks are read: pass theta.compute()")
+    checked = check_options(mode, padding_mode, align_corners, units, ties, nonfinite)
+    options = checked._asdict() | {"fill": fill, "channels_last": channels_last}
+    image = as_lazy(x, "x")
+    # A trial with no output checks the arguments. An empty image is refused only if there is one.
+    trial_size = 0 if image.size else size
+    dtype = fastconv.affine_sample(stand_in(image), theta, trial_size, **options).dtype
+    matrices = np.array(theta, np.float64, ndmin=3)
+    layout = layout_of_shape(image.shape, matrices.shape[1], channels_last)
+    cells = layout.spatial if size is None else per_axis(size, "size", len(layout.spatial), 0)
+    mapping = _Map.of(matrices, layout.spatial, cells, options)
+    graph = Graph(fastconv.affine_sample, image, matrices, cells, options)
+
+    def task(outputs: Axes) -> tuple[Any, ...]:
+        own = mapping._replace(theta=matrices[outputs.batch]) if len(matrices) > 1 else mapping
+        crops = _crops(own, outputs.spatial, layout.spatial, options)
+        box = outputs._replace(spatial=tuple(axis.cells for axis in crops))
+        origin = [axis.origin for axis in reversed(crops)]
+        local = for_channels(options, outputs.channels) | {"units": "pixels"}
+        warp = partial(_warp_chunk, own, outputs.spatial, origin, local)
+        return warp, graph.read(image, box.ordered(layout))
+
+    chunks = chunks_of(image, layout)
+    spatial = tuple(map(_output_chunks, chunks.spatial, cells, _steps(mapping)))
+    return graph.result(layout, chunks._replace(spatial=spatial), dtype, task)
+
+
+@np.errstate(all="ignore")
+def _steps(mapping: _Map) -> list[float]:
+    """Measure, in pixels of the image, the longest step along each output axis."""
+    linear = mapping.theta[..., :-1] * mapping.scale[:, None] / mapping.output_scale
+    return list(np.linalg.norm(linear, axis=1).max(axis=0, initial=0)[::-1])
+
+
+def _output_chunks(sizes: Sizes, cells: int, step: float) -> Sizes:
+    """Aim for chunks that read about one of the image's, and are no more in number."""
+    if cells == sum(sizes):
+        return sizes
+    in_proportion = -(-max(sizes) * cells // max(sum(sizes), 1))
+    size = max(round(max(sizes) / step) if step > 1 else max(sizes), in_proportion, 1)
+    return sizes_between(range(0, cells, size) if any(sizes) else (), cells)
+
+
+def _crops(
+    mapping: _Map, outputs: tuple[range, ...], lengths: Sizes, options: dict[str, Any]
+) -> list[Crop]:
+    corners = mapping.positions([(cells[0], cells[-1]) for cells in outputs])
+    corners = corners.reshape(-1, len(lengths))[:, ::-1]
+    if not np.isfinite(corners).all():
+        return [Crop(range(length), 0) for length in lengths]
+    rules = options["mode"], options["padding_mode"], options["align_corners"]
+    bounds = zip(corners.min(axis=0).tolist(), corners.max(axis=0).tolist(), lengths)
+    return [crop(*axis, *rules) for axis in bounds]
+
+
+def _warp_chunk(
+    mapping: _Map,
+    outputs: tuple[range, ...],
+    origin: list[float],
+    options: dict[str, Any],
+    x: Array,
+) -> Array:
+    layout = layout_of(x, len(outputs), options["channels_last"])
+    if not x.size:  # the chunk lies outside the image, so any image gives its fill
+        x = np.zeros(layout.resized((1,) * len(outputs)).shape, x.dtype)
+    x = np.ascontiguousarray(x, x.dtype.newbyteorder("="))  # or each slab would copy it
+    result = np.empty(layout.resized(tuple(map(len, outputs))).shape, x.dtype)
+    first, *others = outputs
+    rows = max(_SLAB_POINTS // (len(mapping.theta) * math.prod(map(len, others))), 1)
+    for start in range(0, len(first), rows):
+        slab, everything = slice(start, start + rows), slice(None)
+        grid = mapping.positions([first[slab], *others])
+        if options["mode"] == "nearest" and options["padding_mode"] == "circular":
+            grid = _rounded(grid, options["ties"])  # moving by a period may turn a tie around
+        for axis, offset in enumerate(origin):
+            grid[..., axis] -= offset
+        place = Axes(everything, everything, (slab, *[everything] * len(others))).ordered(layout)
+        fastconv.grid_sample(x, grid, **options, out=result[place])
+    return result
+
+
+@np.errstate(invalid="ignore")
+def _rounded(grid: Array, ties: str) -> Array:
+    even: Array = np.rint(grid)
+    if ties == "even":
+        return even
+    return np.where(np.abs(grid - even) == 0.5, grid + np.copysign(0.5, grid), even)

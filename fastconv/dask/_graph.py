@@ -1,0 +1,142 @@
+"""Building a task graph in which each output chunk reads one box of its inputs."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, pairwise, product
+from typing import Any, NamedTuple, TypeAlias
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from fastconv._arrays import as_array
+from fastconv._dtypes import Array, DType
+from fastconv._layout import Layout
+
+# The cells that a box holds along one axis: one range, or several that are joined end to end.
+Cells: TypeAlias = range | tuple[range, ...]
+Sizes: TypeAlias = tuple[int, ...]
+
+
+def as_lazy(value: Any, name: str) -> da.Array:
+    """Return `value` as a Dask array of a supported dtype, without reading a chunked store."""
+    array = da.asarray(value if hasattr(value, "chunks") else as_array(value, name))
+    as_array(array._meta, name)
+    if any(math.isnan(size) for size in array.shape):
+        raise ValueError(f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes()")
+    return array
+
+
+def stand_in(array: da.Array) -> Array:
+    """Zeros of the same shape and dtype that take no memory, for the in-memory checks."""
+    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+
+
+class Axes(NamedTuple):
+    """Something about each axis of an array, by the axis's role."""
+
+    batch: Any
+    channels: Any
+    spatial: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, layout: Layout, entries: Sequence[Any], missing: Any) -> "Axes":
+        """Sort entries that are in the array's order. An axis that it lacks gets `missing`."""
+        absent = [missing] * (len(layout.spatial) + 2 - len(entries))
+        if layout.channels_last and len(absent) < 2:
+            batch, *spatial, channels = *absent, *entries
+        else:
+            batch, channels, *spatial = *absent, *entries
+        return cls(batch, channels, tuple(spatial))
+
+    def ordered(self, layout: Layout) -> tuple[Any, ...]:
+        """Put the entries in the array's order, without the axes that it lacks."""
+        if len(layout.shape) == len(self.spatial):
+            return self.spatial
+        if layout.channels_last:
+            return (self.batch, *self.spatial, self.channels)[-len(layout.shape) :]
+        return (self.batch, self.channels, *self.spatial)[-len(layout.shape) :]
+
+
+def chunks_of(x: da.Array, layout: Layout) -> Axes:
+    return Axes.of(layout, x.chunks, missing=(1,))
+
+
+def sizes_between(cuts: Sequence[int], length: int) -> Sizes:
+    """Cut an axis at whichever of `cuts` lie inside it."""
+    edges = [0, *sorted({cut for cut in cuts if 0 < cut < length}), length]
+    return tuple(stop - start for start, stop in pairwise(edges))
+
+
+class Graph:
+    """The tasks of one operation. `arguments` must tell it from every other."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._name = f"{function.__name__}-{tokenize(function.__name__, *arguments)}"
+        self._tasks: dict[Any, Any] = {}
+        self._sources: dict[str, tuple[da.Array, list[list[int]]]] = {}
+
+    def read(self, array: da.Array, box: Sequence[Cells] | None = None) -> tuple[Any, ...]:
+        """Return an argument for a task: a box of `array`, by default all of it, in memory."""
+        name = array.name
+        if name not in self._sources:
+            self._sources[name] = array, [[0, *accumulate(sizes)] for sizes in array.chunks]
+        _, edges = self._sources[name]
+        box = [range(size) for size in array.shape] if box is None else box
+        axes = [list(_overlaps(*axis)) for axis in zip(edges, box)]
+        lengths = [[stop - start for _, start, stop in overlaps] for overlaps in axes]
+        pieces = [self._piece(array, overlaps) for overlaps in product(*axes)]
+        return partial(_join, lengths, array.dtype), pieces
+
+    def _piece(self, array: da.Array, overlaps: Sequence[tuple[int, int, int]]) -> Any:
+        """Cut a chunk in a task of its own, so that only a halo travels between workers."""
+        chunk = (array.name, *(index for index, _, _ in overlaps))
+        if all(b - a == sizes[index] for sizes, (index, a, b) in zip(array.chunks, overlaps)):
+            return chunk
+        source = list(self._sources).index(array.name)
+        key = (f"piece-{self._name}", source, *(number for axis in overlaps for number in axis))
+        self._tasks[key] = partial(_cut, [slice(a, b) for _, a, b in overlaps]), chunk
+        return key
+
+    def result(
+        self, layout: Layout, chunks: Axes, dtype: DType, task: Callable[[Axes], tuple[Any, ...]]
+    ) -> da.Array:
+        """Make the array whose chunks `task` describes, given the range that each axis covers."""
+        sizes = chunks.ordered(layout)
+        spans = [[range(*pair) for pair in pairwise(accumulate(s, initial=0))] for s in sizes]
+        for index, box in zip(np.ndindex(*map(len, sizes)), product(*spans)):
+            if all(box):
+                self._tasks[(self._name, *index)] = task(Axes.of(layout, box, missing=range(1)))
+            else:
+                self._tasks[(self._name, *index)] = (partial(np.empty, [*map(len, box)], dtype),)
+        sources = [array for array, _ in self._sources.values()]
+        graph = HighLevelGraph.from_collections(self._name, self._tasks, sources)
+        return da.Array(graph, self._name, sizes, meta=np.empty((0,) * len(sizes), dtype))
+
+
+def _overlaps(edges: list[int], cells: Cells) -> Iterator[tuple[int, int, int]]:
+    """Find the chunks that hold `cells`: each one's index, and the start and stop within it."""
+    for span in (cells,) if isinstance(cells, range) else cells:
+        start = span.start
+        while start < span.stop:
+            index = bisect_right(edges, start) - 1
+            stop = min(span.stop, edges[index + 1])
+            yield index, start - edges[index], stop - edges[index]
+            start = stop
+
+
+def _cut(slices: list[slice], chunk: Array) -> Array:
+    return chunk[tuple(slices)].copy()  # a view would keep the whole chunk alive
+
+
+def _join(lengths: list[list[int]], dtype: DType, pieces: list[Array]) -> Array:
+    if len(pieces) == 1:
+        return pieces[0]
+    joined = np.empty([sum(axis) for axis in lengths], dtype)
+    places = [[slice(*pair) for pair in pairwise(accumulate(axis, initial=0))] for axis in lengths]
+    for place, piece in zip(product(*places), pieces):
+        joined[place] = piece
+    return joined

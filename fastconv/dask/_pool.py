@@ -1,0 +1,138 @@
+"""Lazy maximum and average pooling."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+import fastconv
+from fastconv._arguments import Ints, Padding, as_flag, freeze
+from fastconv._dtypes import Array
+from fastconv._layout import layout_of_shape
+from fastconv._pool_ranks import for_each_rank
+from fastconv._windows import forward_windows
+from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of
+from fastconv.dask._halos import forward_halo, output_chunks
+
+
+def max_pool(
+    rank: int,
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+) -> Any:
+    """Lazy `fastconv.max_pool{rank}d`. Indices count within the whole array's plane.
+
+    Examples
+    --------
+    >>> x = da.from_array({open}3, 1, 4, 1, 5, 9{close}, chunks=3)
+    >>> da.compute(*max_pool{rank}d(x, ({ones}2,), return_indices=True))
+    (array({open}3, 4, 9{close}), array({open}0, 2, 5{close}))
+    """
+    options = {
+        "return_indices": as_flag(return_indices, "return_indices"),
+        "ignore_nan": ignore_nan,
+    }
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    pooled = _pool(f"max_pool{rank}d", rank, x, window, channels_last, options)
+    if not return_indices:
+        return pooled
+    return tuple(
+        pooled.map_blocks(_field, name, meta=pooled._meta[name]) for name in pooled.dtype.names
+    )
+
+
+def avg_pool(
+    rank: int,
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool | str = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
+    dilation: Ints = 1,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+) -> da.Array:
+    """Lazy `fastconv.avg_pool{rank}d`.
+
+    Examples
+    --------
+    >>> x = da.from_array({open}3.0, 1.0, 4.0, 1.0, 5.0, 9.0{close}, chunks=3)
+    >>> avg_pool{rank}d(x, ({ones}2,)).compute()
+    array({open}2. , 2.5, 7. {close})
+    """
+    options = {
+        "count_include_pad": count_include_pad,
+        "divisor_override": divisor_override,
+        "ignore_nan": ignore_nan,
+    }
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return _pool(f"avg_pool{rank}d", rank, x, window, channels_last, options)
+
+
+def _pool(
+    name: str, rank: int, x: Any, window: tuple[Any, ...], channels_last: Any, options: Any
+) -> da.Array:
+    """With indices, the result is a record array, so that one task gives both of its fields."""
+    function, x = getattr(fastconv, name), as_lazy(x, "x")
+    function(np.zeros((1,) * rank, x.dtype), 1, **options)  # checks the dtype and the options
+    layout = layout_of_shape(x.shape, rank, channels_last)
+    kernel_size, stride, *others = window
+    stride = kernel_size if freeze(stride, "stride") in (None, ()) else stride
+    windows = forward_windows(layout, kernel_size, stride, *others)
+    options = options | {
+        "kernel_size": [axis.kernel for axis in windows],
+        "stride": [axis.stride for axis in windows],
+        "dilation": [axis.dilation for axis in windows],
+        "ceil_mode": "full",
+        "channels_last": layout.channels_last,
+    }
+    graph = Graph(function, x, [tuple(axis) for axis in windows], options)
+    dtype, with_indices = x.dtype.newbyteorder("="), options.get("return_indices")
+
+    def task(outputs: Axes) -> tuple[Any, ...]:
+        halos = list(map(forward_halo, outputs.spatial, windows))
+        box = outputs._replace(spatial=tuple(halo.cells for halo in halos))
+        pool = partial(function, padding=[(halo.begin, halo.end) for halo in halos], **options)
+        if with_indices:
+            pool = partial(_with_global_indices, pool, box.spatial, layout.spatial)
+        return pool, graph.read(x, box.ordered(layout))
+
+    chunks = chunks_of(x, layout)
+    chunks = chunks._replace(spatial=tuple(map(output_chunks, chunks.spatial, windows)))
+    return graph.result(layout, chunks, _record(dtype) if with_indices else dtype, task)
+
+
+def _record(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype([("values", dtype), ("indices", np.int64)])
+
+
+def _field(pairs: Array, name: str) -> Array:
+    return pairs[name].copy()
+
+
+def _with_global_indices(
+    pool: Callable[[Array], Any], box: tuple[range, ...], plane: tuple[int, ...], x: Array
+) -> Array:
+    values, local = pool(x)
+    mesh = np.ix_(*(np.arange(cells.start, cells.stop) for cells in box))
+    table = np.append(np.ravel_multi_index(mesh, plane), -1)  # a window with no data keeps its -1
+    pairs = np.empty(values.shape, _record(values.dtype))
+    pairs["values"], pairs["indices"] = values, table[local]
+    return pairs
+
+
+max_pool1d, max_pool2d, max_pool3d = for_each_rank(max_pool)
+avg_pool1d, avg_pool2d, avg_pool3d = for_each_rank(avg_pool)
