@@ -17,8 +17,9 @@ _VECTOR_BYTES: int = kernels("pool").VECTOR_BYTES
 
 PLANES, DEPTH, ROWS, COLUMNS, CHANNELS = range(5)
 
-_TILE_BYTES = 16 << 10  # a tile's scratch should stay in the first-level cache
-_TILE_INPUT_BYTES = 128 << 10
+_TILE_BYTES = 48 << 10  # of scratch: enough to dwarf a tile's set-up, and still near the core
+_TILE_INPUT_BYTES = 256 << 10
+_SCAN_TILES = 3
 _PIECE_BYTES = 1 << 20  # the most scratch for one pass, however large the windows are
 _PIECE_INPUT_BYTES = 2 << 20
 _TASKS = 64  # with fewer tiles than this, threads share a tile's pieces
@@ -204,7 +205,9 @@ class _Tiling:
         """Compare a tile with the ideal size."""
         inputs = self.inputs(tile)
         input_bytes = math.prod(inputs) * self.cell_bytes
-        return max(self.scratch_bytes(tile, inputs) / _TILE_BYTES, input_bytes / _TILE_INPUT_BYTES)
+        load = max(self.scratch_bytes(tile, inputs) / _TILE_BYTES, input_bytes / _TILE_INPUT_BYTES)
+        # A scan down the columns needs tall tiles, and memory streams best if they are wide too.
+        return load / _SCAN_TILES if self.axes[ROWS].method == "scan" else load
 
     def least_outputs(self, along: int) -> int:
         """Return how many outputs make it worthwhile to handle the inputs at a tile's rim."""

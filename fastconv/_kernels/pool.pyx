@@ -5,15 +5,17 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from .dtypes cimport storage
 from .pool_boxes cimport (
-    COUNTS, SOURCE, TARGET, Block, Box, Sweep, advance, dense_box, narrow, part_of, row_of,
-    start_sweep
+    COUNTS, SOURCE, TARGET, Block, Box, Sweep, advance, dense_box, extent, narrow, part_of, row_of,
+    rows_in, start_sweep
 )
 from .pool_cells cimport (
-    Divisor, Order, order_of, read_exact, read_keys, read_ordered, read_sums, word, write_exact,
-    write_key_indices, write_key_values, write_means, write_ordered
+    Divisor, Order, divide_rows, order_of, read_exact, read_keys, read_ordered, read_sums, word,
+    write_exact, write_key_indices, write_key_values, write_means, write_ordered
 )
 from .pool_loops cimport OVERREAD, Job, run_loop
-from .pool_passes cimport BUFFERS, Slide, Worker, copy_box, fill_box, fold_box, next_buffer
+from .pool_passes cimport (
+    BUFFERS, Slide, Worker, copy_box, fill_box, fold_box, next_buffer, prefetch_distance
+)
 from .pool_plan cimport (
     ADAPTIVE, AXES, CHANNELS, COLUMNS, DEPTH, EXACT_SUMS, FOLD, KEEP, KEYS, LISTED, ORDERED, PLAIN,
     ROWS, SCAN, SLIDE, SLIDING, SPREAD, SUMS, Axis, Plan, Range, count_at, whole_windows
@@ -24,7 +26,7 @@ from .pool_tiles cimport (
 from .scratch cimport CACHE_LINE, Scratch, allocate, round_up, share_of
 from .simd cimport reduce as by
 from .simd.reduce cimport int128_t, reduction
-from .simd.vec cimport SIMD_BYTES
+from .simd.vec cimport SIMD_BYTES, lanes
 
 VECTOR_BYTES = SIMD_BYTES
 
@@ -123,38 +125,42 @@ cdef void begin(Sweep* sweep, const Box* source, const Box* target, const Box* c
 
 
 cdef void apply(
-    const Plan* plan, const Job* job, const Box* source, const Box* target
+    Worker* worker, const Job* wanted, const Box* source, const Box* target
 ) noexcept nogil:
+    cdef const Plan* plan = worker.plan
+    cdef Job job = wanted[0]
     cdef Sweep sweep
+    if job.taps.count:
+        job.ahead = prefetch_distance(worker, source)
     begin(&sweep, source, target, NULL)
     if plan.reduction == MAX_INT8:
-        apply_as(job, &sweep, <by.MaxInt8*>NULL)
+        apply_as(&job, &sweep, <by.MaxInt8*>NULL)
     elif plan.reduction == MAX_INT16:
-        apply_as(job, &sweep, <by.MaxInt16*>NULL)
+        apply_as(&job, &sweep, <by.MaxInt16*>NULL)
     elif plan.reduction == MAX_INT32:
-        apply_as(job, &sweep, <by.MaxInt32*>NULL)
+        apply_as(&job, &sweep, <by.MaxInt32*>NULL)
     elif plan.reduction == MAX_INT64:
-        apply_as(job, &sweep, <by.MaxInt64*>NULL)
+        apply_as(&job, &sweep, <by.MaxInt64*>NULL)
     elif plan.reduction == MAX_INT128:
-        apply_as(job, &sweep, <by.MaxInt128*>NULL)
+        apply_as(&job, &sweep, <by.MaxInt128*>NULL)
     elif plan.reduction == MAX_UINT8:
-        apply_as(job, &sweep, <by.MaxUint8*>NULL)
+        apply_as(&job, &sweep, <by.MaxUint8*>NULL)
     elif plan.reduction == MAX_UINT16:
-        apply_as(job, &sweep, <by.MaxUint16*>NULL)
+        apply_as(&job, &sweep, <by.MaxUint16*>NULL)
     elif plan.reduction == MAX_UINT32:
-        apply_as(job, &sweep, <by.MaxUint32*>NULL)
+        apply_as(&job, &sweep, <by.MaxUint32*>NULL)
     elif plan.reduction == MAX_UINT64:
-        apply_as(job, &sweep, <by.MaxUint64*>NULL)
+        apply_as(&job, &sweep, <by.MaxUint64*>NULL)
     elif plan.reduction == MAX_FLOAT32:
-        apply_as(job, &sweep, <by.MaxFloat32*>NULL)
+        apply_as(&job, &sweep, <by.MaxFloat32*>NULL)
     elif plan.reduction == MAX_FLOAT64:
-        apply_as(job, &sweep, <by.MaxFloat64*>NULL)
+        apply_as(&job, &sweep, <by.MaxFloat64*>NULL)
     elif plan.reduction == SUM_INT128:
-        apply_as(job, &sweep, <by.SumInt128*>NULL)
+        apply_as(&job, &sweep, <by.SumInt128*>NULL)
     elif plan.reduction == SUM_FLOAT32:
-        apply_as(job, &sweep, <by.SumFloat32*>NULL)
+        apply_as(&job, &sweep, <by.SumFloat32*>NULL)
     elif plan.reduction == SUM_FLOAT64:
-        apply_as(job, &sweep, <by.SumFloat64*>NULL)
+        apply_as(&job, &sweep, <by.SumFloat64*>NULL)
 
 
 cdef void read_words(
@@ -269,6 +275,12 @@ cdef void divide(
         if <int64_t>count & (<int64_t>count - 1) == 0:
             divisor.reciprocal = 1 / count
     begin(&sweep, sums, target, counts)
+    if storage is float or storage is double:
+        if plan.cells == PLAIN and plan.divisor == 0 and sweep.block.run >= lanes(like):
+            while True:
+                divide_rows(sweep.block, divisor, counts != NULL, like)
+                if not advance(&sweep):
+                    return
     while True:
         for row in range(sweep.block.rows):
             cells = row_of(&sweep.block, SOURCE, row)
@@ -370,6 +382,9 @@ cdef Box reduce_piece(
     cdef const Plan* plan = worker.plan
     cdef Box source = part_of(&arrays.x, piece.cells)
     cdef Slide slide = layout_of_rows(plan, piece)
+    cdef Py_ssize_t size = extent(&source)
+    cdef bint dense = size == rows_in(source.size) * source.size[COLUMNS] * source.step[COLUMNS]
+    worker.upcoming, worker.upcoming_bytes = source.start + size, size if dense else 0
     if plan.cells == PLAIN:
         return reduce_cells(worker, piece, &source, slide, arrays.x_end, home)
     cdef Box cells = scratch_rows(worker, source.size, slide)
@@ -458,7 +473,8 @@ cdef Bench bench_of(Walk walk, const Scratch* scratch, int thread) noexcept nogi
     cdef uint8_t* buffers = <uint8_t*>share_of(scratch, thread)
     cdef uint8_t* totals = buffers + BUFFERS * walk.plan.buffer_bytes
     cdef uint8_t* counts = totals + TOTALS * walk.total_bytes
-    cdef Worker worker = Worker(&walk.plan, apply, buffers, 0, <Range*>(counts + walk.counts_bytes))
+    cdef Range* windows = <Range*>(counts + walk.counts_bytes)
+    cdef Worker worker = Worker(&walk.plan, apply, buffers, 0, windows, NULL, 0)
     return Bench(worker, totals, walk.total_bytes, counts, Range(0, 0), 0)
 
 

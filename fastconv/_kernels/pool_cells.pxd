@@ -13,13 +13,17 @@ from libc.math cimport NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
 
 from .dtypes cimport real, storage
+from .pool_boxes cimport COUNTS, SOURCE, TARGET, Block, row_of
 from .simd.convert cimport BFloat16, Half, store_as, store_part_as
 from .simd.reduce cimport int128_t, load_up_to, store_up_to
 from .simd.shuffle cimport even_lanes, odd_lanes, zip_high, zip_low
 from .simd.vec cimport (
     SIMD_BYTES, Mask, Vec, bit_cast, equal, iota, is_nan, lanes, less, load, load_part, maximum,
-    round_down, select, splat, store, zeros
+    prefetch, round_down, select, splat, store, zeros
 )
+
+cdef enum:
+    AHEAD = 2048  # bytes from an element that is read to one that is prefetched
 
 # The bits of an element.
 ctypedef fused word:
@@ -70,10 +74,12 @@ cdef inline void read_ordered(
     cdef Vec[word] bits, size
     cdef Py_ssize_t x = 0
     while x < run:
+        prefetch(<const char*>(source + x) + AHEAD)
         bits = load_up_to(source + x, run - x, cells)
         size = bits & splat(<word>~order.sign)
         bits = size ^ (bits >> (8 * sizeof(word) - 1))
-        store(cells + x, select(less(splat(<word>order.infinity), size), splat(<word>order.nan), bits))
+        bits = select(less(splat(<word>order.infinity), size), splat(<word>order.nan), bits)
+        store(cells + x, bits)
         x += lanes(cells)
 
 
@@ -103,6 +109,7 @@ cdef inline void read_keys(
     cdef Mask[half_key] nan
     cdef Py_ssize_t x = 0
     while x < run:
+        prefetch(<const char*>(source + x) + AHEAD)
         high = load_up_to(source + x, run - x, cells)
         if order.infinity:
             size = high & splat(<half_key>~order.sign)
@@ -172,6 +179,7 @@ cdef inline void read_sums(
     cdef Vec[real] values, nans
     cdef Py_ssize_t x = 0
     while x < run:
+        prefetch(<const char*>(source + x) + AHEAD)
         values = load_up_to(source + x, run - x, cells)
         if ignore_nan:
             nans = select(is_nan(values), splat(<real>1), zeros(cells))
@@ -201,7 +209,8 @@ cdef inline void write_means(
         if divisor.reciprocal:
             means = sums * splat(<real>divisor.reciprocal)
         elif divisor.override:
-            means = select(less(zero, counts), sums / splat(<real>divisor.override), splat(<real>NAN))
+            means = sums / splat(<real>divisor.override)
+            means = select(less(zero, counts), means, splat(<real>NAN))
         else:
             means = sums / counts
 
@@ -220,6 +229,35 @@ cdef inline void write_means(
             means = select(is_nan(means), zero, means)
             store_up_to(target + x, means, run - x)
         x += lanes(cells)
+
+
+cdef inline Vec[real] quotients(
+    const real* sums, const real* columns, real count, real reciprocal
+) noexcept nogil:
+    if columns:
+        return load(sums) / (load(columns) * splat(count))
+    return load(sums) * splat(reciprocal) if reciprocal else load(sums) / splat(count)
+
+
+cdef inline void divide_rows(
+    Block block, Divisor divisor, bint has_columns, const real* like
+) noexcept nogil:
+    """Like `write_means`, for plain cells in runs of a vector or more: short rows cost less."""
+    cdef Py_ssize_t last = block.run - lanes(like), row, x
+    cdef real count = divisor.count, reciprocal = divisor.reciprocal
+    cdef const real* sums
+    cdef const real* columns = NULL
+    cdef real* means
+    for row in range(block.rows):
+        sums, means = <const real*>row_of(&block, SOURCE, row), <real*>row_of(&block, TARGET, row)
+        x = 0
+        while True:
+            if has_columns:
+                columns = <const real*>row_of(&block, COUNTS, row) + x
+            store(means + x, quotients(sums + x, columns, count, reciprocal))
+            if x == last:
+                break
+            x = min(x + lanes(like), last)
 
 
 cdef inline void read_exact(const storage* source, int128_t* cells, Py_ssize_t run) noexcept nogil:

@@ -7,10 +7,13 @@ from libc.stdint cimport int8_t, uint8_t
 
 from .pool_boxes cimport SOURCE, TARGET, Block, row_of
 from .pool_plan cimport Range
+from .scratch cimport CACHE_LINE, ceil_div
 from .simd.reduce cimport (
     Bytes, combine, even_elements, move_elements, neutral, odd_elements, reduction
 )
-from .simd.vec cimport SIMD_BYTES, iota, less, load, load_part, select, splat, store, store_part
+from .simd.vec cimport (
+    SIMD_BYTES, iota, less, load, load_part, prefetch, select, splat, store, store_part
+)
 
 cdef enum:
     OVERREAD = 3 * SIMD_BYTES
@@ -37,6 +40,7 @@ ctypedef struct Job:
     Py_ssize_t target_step  # scan, spread: from result to result
     const Range* windows  # scan, spread: in units of `taps.step`
     Py_ssize_t window_count
+    Py_ssize_t ahead  # from what is read to what is worth prefetching
 
 
 cdef inline Bytes fetch(const uint8_t* source, Py_ssize_t part) noexcept nogil:
@@ -96,6 +100,12 @@ cdef inline void absorb(
         totals[i] = combine(totals[i], fetch(source + strip.offsets[i], strip.part), how)
 
 
+cdef inline void prefetch_strip(const uint8_t* source, Strip strip) noexcept nogil:
+    cdef int i
+    for i in range(ceil_div(strip.width * SIMD_BYTES, CACHE_LINE)):
+        prefetch(source + strip.offsets[0] + i * CACHE_LINE)
+
+
 cdef inline void put_strip(uint8_t* target, const Bytes* totals, Strip strip) noexcept nogil:
     cdef int i
     for i in range(strip.width):
@@ -110,7 +120,10 @@ cdef inline void fold_strip(
     cdef int i
     for i in range(strip.width):
         totals[i] = fetch(source + strip.offsets[i], strip.part)
+    prefetch_strip(source + job.ahead, strip)
     for tap in range(1, job.taps.count):
+        if job.taps.step > STRIP * SIMD_BYTES:
+            prefetch_strip(source + tap * job.taps.step + job.ahead, strip)
         absorb(totals, source + tap * job.taps.step, strip, how)
     for tap in range(job.more_taps.count):
         absorb(totals, source + job.more_taps.offset + tap * job.more_taps.step, strip, how)
@@ -136,6 +149,7 @@ cdef inline void scan_strip(
     cell = pivot
     for j in range(1, job.window_count):
         while cell < windows[j].first + windows[j].count:
+            prefetch_strip(source + cell * job.taps.step + 2 * STRIP * SIMD_BYTES, strip)
             absorb(running, source + cell * job.taps.step, strip, how)
             cell += 1
         for i in range(strip.width):
@@ -171,7 +185,7 @@ cdef inline void in_strips(Loop loop, Block block, Job job, const reduction* how
 cdef inline void fold_few(
     Block block, Job job, Py_ssize_t taps, const reduction* how
 ) noexcept nogil:
-    cdef Py_ssize_t run = block.run * job.element_bytes, last = run - SIMD_BYTES, row, x
+    cdef Py_ssize_t run = block.run * job.element_bytes, last = run - SIMD_BYTES, row, x, tap
     cdef const uint8_t* source
     cdef uint8_t* target
     for row in range(block.rows):
@@ -181,8 +195,12 @@ cdef inline void fold_few(
             continue
         x = 0
         while x < last:
+            for tap in range(max(taps - 2, 0), taps):
+                prefetch(source + x + tap * job.taps.step + job.ahead)
             store(target + x, reduce_taps(source + x, taps, job.taps.step, WHOLE, how))
             x += SIMD_BYTES
+        for tap in range(max(taps - 2, 0), taps):
+            prefetch(source + last + tap * job.taps.step + job.ahead)
         store(target + last, reduce_taps(source + last, taps, job.taps.step, WHOLE, how))
 
 
@@ -201,10 +219,12 @@ cdef inline void fold(Block block, Job job, const reduction* how) noexcept nogil
 
 
 cdef inline Bytes halved(
-    const uint8_t* source, Py_ssize_t third_tap, const reduction* how
+    const uint8_t* source, Py_ssize_t third_tap, Py_ssize_t ahead, const reduction* how
 ) noexcept nogil:
     cdef Bytes low = load(source), high = load(source + SIMD_BYTES)
     cdef Bytes total = combine(even_elements(low, high, how), odd_elements(low, high, how), how)
+    prefetch(source + ahead)
+    prefetch(source + ahead + SIMD_BYTES)
     if third_tap:
         low, high = load(source + third_tap), load(source + third_tap + SIMD_BYTES)
         total = combine(total, even_elements(low, high, how), how)
@@ -220,13 +240,13 @@ cdef inline void halve(Block block, Job job, const reduction* how) noexcept nogi
     for row in range(block.rows):
         source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
         if last < 0:
-            store_part(target, halved(source, third_tap, how), run)
+            store_part(target, halved(source, third_tap, job.ahead, how), run)
             continue
         x = 0
         while x < last:
-            store(target + x, halved(source + 2 * x, third_tap, how))
+            store(target + x, halved(source + 2 * x, third_tap, job.ahead, how))
             x += SIMD_BYTES
-        store(target + last, halved(source + 2 * last, third_tap, how))
+        store(target + last, halved(source + 2 * last, third_tap, job.ahead, how))
 
 
 cdef inline Bytes wanted_bytes(int pixel_bytes, Py_ssize_t window_step) noexcept nogil:
@@ -251,6 +271,7 @@ cdef inline void compact_taps(
         source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
         x = 0
         while x < run:
+            prefetch(source + job.ahead)
             results = reduce_taps(source, taps, job.taps.step, WHOLE, how)
             results = move_elements(results, wanted, how)
             if x + SIMD_BYTES <= run:
@@ -267,6 +288,10 @@ cdef inline void compact(Block block, Job job, const reduction* how) noexcept no
         compact_taps(block, job, 2, how)
     elif job.taps.count == 3:
         compact_taps(block, job, 3, how)
+    elif job.taps.count == 4:
+        compact_taps(block, job, 4, how)
+    elif job.taps.count == 5:
+        compact_taps(block, job, 5, how)
     else:
         compact_taps(block, job, job.taps.count, how)
 
@@ -285,12 +310,14 @@ cdef inline void spread(Block block, Job job, const reduction* how) noexcept nog
             left = job.windows[j].count * job.taps.step
             total = neutral(how)
             while left > 4 * step:
+                prefetch_strip(source + job.ahead, strip_at(0, 4 * SIMD_BYTES, 4))
                 low = reduce_taps(source, 2, step, WHOLE, how)
                 high = reduce_taps(source + 2 * step, 2, step, WHOLE, how)
                 total = combine(total, combine(low, high, how), how)
                 source += 4 * step
                 left -= 4 * step
             while left > step:
+                prefetch(source + job.ahead)
                 total = combine(total, load(source), how)
                 source += step
                 left -= step

@@ -6,7 +6,7 @@
 
 from libc.stdint cimport uint8_t
 
-from .pool_boxes cimport Box, narrow, pitched_box, rows_in
+from .pool_boxes cimport Box, extent, narrow, pitched_box, rows_in
 from .pool_loops cimport (
     COMPACT_LOOP, FOLD_LOOP, HALVE_LOOP, SCAN_LOOP, SPREAD_LOOP, Job, Loop, Taps
 )
@@ -20,16 +20,18 @@ cdef enum:
     BUFFERS = 3  # a pass's source, and two for its steps to alternate between
     MOST_DIRECT_TAPS = 8  # a longer window is built from shorter ones
     MOST_LEVELS = 64
-
-ctypedef void (*Apply)(const Plan*, const Job*, const Box*, const Box*) noexcept nogil
+    PREFETCH_BYTES = 3072
 
 # One thread's tools.
-ctypedef struct Worker:
+cdef struct Worker:
     const Plan* plan
-    Apply apply  # runs a job from one box to another, with the plan's reduction
+    # Runs a job from one box to another, with the plan's reduction.
+    void (*apply)(Worker*, const Job*, const Box*, const Box*) noexcept nogil
     uint8_t* buffers
     int turn
     Range* windows
+    const uint8_t* upcoming  # input that the next tile will read, and nothing has prefetched yet
+    Py_ssize_t upcoming_bytes
 
 # Windows that slide along padded rows, in pixels. The rows lie a whole number of strides apart,
 # so together they are one long signal, with a few unwanted windows between the rows.
@@ -45,17 +47,29 @@ cdef inline uint8_t* next_buffer(Worker* worker) noexcept nogil:
     return worker.buffers + worker.turn * worker.plan.buffer_bytes
 
 
+cdef inline Py_ssize_t prefetch_distance(Worker* worker, const Box* source) noexcept nogil:
+    """Keep memory busy: a pass over scratch fetches the next tile's input as it goes."""
+    if <size_t>(source.start - worker.buffers) >= <size_t>(BUFFERS * worker.plan.buffer_bytes):
+        return PREFETCH_BYTES
+    if worker.upcoming_bytes <= 0:
+        return 0
+    cdef Py_ssize_t distance = worker.upcoming - source.start, covered = extent(source)
+    worker.upcoming += covered
+    worker.upcoming_bytes -= covered
+    return distance
+
+
 cdef inline Job new_job(
     Loop loop, Py_ssize_t element_bytes, Py_ssize_t taps, Py_ssize_t tap_step
 ) noexcept nogil:
-    return Job(loop, element_bytes, Taps(0, taps, tap_step), Taps(0, 0, 0), 0, 0, NULL, 0)
+    return Job(loop, element_bytes, Taps(0, taps, tap_step), Taps(0, 0, 0), 0, 0, NULL, 0, 0)
 
 
 cdef inline void fold_box(
     Worker* worker, const Box* source, const Box* target, Py_ssize_t taps, Py_ssize_t tap_step
 ) noexcept nogil:
     cdef Job job = new_job(FOLD_LOOP, worker.plan.cell_bytes, taps, tap_step)
-    worker.apply(worker.plan, &job, source, target)
+    worker.apply(worker, &job, source, target)
 
 
 cdef inline void fill_box(Worker* worker, const Box* target) noexcept nogil:
@@ -110,7 +124,7 @@ cdef inline void scan_axis(
         job.windows, job.window_count = worker.windows + first, stop - first
         results = target[0]
         narrow(&results, along, Range(first, 1))
-        worker.apply(worker.plan, &job, source, &results)
+        worker.apply(worker, &job, source, &results)
         first = stop
 
 
@@ -131,7 +145,7 @@ cdef inline void run_along(
 ) noexcept nogil:
     cdef Box inputs = signal_box(source, results, job.element_bytes)
     cdef Box outputs = signal_box(target, results, job.element_bytes)
-    worker.apply(worker.plan, job, &inputs, &outputs)
+    worker.apply(worker, job, &inputs, &outputs)
 
 
 cdef inline void pad_rows(Worker* worker, const Box* rows, Slide slide) noexcept nogil:
@@ -215,7 +229,7 @@ cdef inline Box slide_rows(
         inputs, results = pitched_box(signal, size, worker.plan.cell_bytes, slide.pitch), home[0]
         inputs.step[COLUMNS] = inputs.step[CHANNELS] = slide.stride * pixel
         results.size[CHANNELS], results.step[CHANNELS] = 1, pixel
-        worker.apply(worker.plan, &job, &inputs, &results)
+        worker.apply(worker, &job, &inputs, &results)
         return home[0]
     slide.pitch //= slide.stride
     results = pitched_box(next_buffer(worker), size, worker.plan.cell_bytes, slide.pitch)
@@ -235,6 +249,6 @@ cdef inline uint8_t* spread_rows(
     job.target_step = partials * source.step[COLUMNS]
     # One element stands for a row. With no step of its own, it is never joined into a run.
     results.size[COLUMNS], results.size[CHANNELS], results.step[CHANNELS] = 1, 1, 0
-    worker.apply(worker.plan, &job, source, &results)
+    worker.apply(worker, &job, source, &results)
     rest[0] = Slide(partials, partials, 1, 0, pitch, pitch)
     return results.start

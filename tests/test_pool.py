@@ -1,0 +1,260 @@
+"""Maximum and average pooling, against the reference and in their corners."""
+
+import inspect
+import math
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastconv
+from fastconv import _pool_plan, _pool_run, reference
+from tests.support import FLOATS, INTEGERS, epsilon, interleaved, random_array
+
+NUMBERS = FLOATS + INTEGERS
+HUGE = 2**70
+
+
+def check(name, x, *arguments, **options):
+    """Compare a call with its twin: exactly, unless it averages floats."""
+    name = f"{name}{x.ndim - 2}d"
+    got = getattr(fastconv, name)(x, *arguments, **options)
+    expected = getattr(reference, name)(x, *arguments, **options)
+    if isinstance(expected, tuple):
+        np.testing.assert_array_equal(got[1], expected[1], strict=True)
+        got, expected = got[0], expected[0]
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    if x.dtype in FLOATS:
+        got, expected = got.astype(np.float64), expected.astype(np.float64)
+    if "avg" in name and x.dtype in FLOATS:
+        summed = 16 * min(epsilon(x.dtype), epsilon(np.float32))
+        np.testing.assert_allclose(got, expected, rtol=4 * epsilon(x.dtype), atol=summed)
+    else:
+        np.testing.assert_array_equal(got, expected)
+
+
+def with_ties_and_holes(rng, shape, dtype):
+    x = rng.integers(0, 4, shape).astype(dtype)
+    if x.dtype in FLOATS:
+        x *= rng.choice([-1, 1], shape).astype(dtype)
+        for value, share in ((np.nan, 0.03), (np.inf, 0.01), (-np.inf, 0.05)):
+            x[rng.random(shape) < share] = value
+    return x
+
+
+@st.composite
+def arrays(draw):
+    rank = draw(st.integers(1, 3))
+    spatial = [draw(st.integers(1, (200, 40, 9)[rank - 1])) for _ in range(rank)]
+    shape = (draw(st.integers(1, 2)), draw(st.sampled_from([1, 2, 3, 4, 17, 70])), *spatial)
+    make = draw(st.sampled_from([random_array, with_ties_and_holes]))
+    dtype = draw(st.sampled_from(FLOATS + NUMBERS))
+    x = make(np.random.default_rng(math.prod(shape)), shape, dtype)
+    return interleaved(x) if draw(st.booleans()) else x
+
+
+@st.composite
+def windows(draw, spatial):
+    axes = []
+    for size in spatial:
+        kernel = draw(st.sampled_from([1, 2, 3, 4, 5, 8, 13, size]))
+        dilation = draw(st.sampled_from([1, 1, 1, 2, 3]))
+        begin = draw(st.integers(0, kernel + 1))
+        end = max(draw(st.integers(0, kernel)), (kernel - 1) * dilation + 1 - size - begin)
+        axes.append((kernel, draw(st.sampled_from([1, 2, 3, kernel, 21])), (begin, end), dilation))
+    options = dict(zip(("kernel_size", "stride", "padding", "dilation"), zip(*axes)))
+    ceil_mode = draw(st.sampled_from([False, True, "full"]))
+    return options | {"ceil_mode": ceil_mode, "ignore_nan": draw(st.booleans())}
+
+
+@settings(max_examples=200)
+@given(arrays(), st.booleans(), st.data())
+def test_maxima_match_the_reference(x, indices, data):
+    check("max_pool", x, **data.draw(windows(x.shape[2:])), return_indices=indices)
+
+
+@settings(max_examples=200)
+@given(arrays(), st.booleans(), st.sampled_from([None, None, None, 7, -3]), st.data())
+def test_averages_match_the_reference(x, count_include_pad, divisor, data):
+    options = data.draw(windows(x.shape[2:]))
+    if divisor and x.dtype in FLOATS:  # keeps the quotient, and so its error, as small as a mean
+        divisor *= math.prod(options["kernel_size"])
+    check("avg_pool", x, **options, count_include_pad=count_include_pad, divisor_override=divisor)
+
+
+@settings(max_examples=80)
+@given(arrays(), st.data())
+def test_adaptive_pooling_matches_the_reference(x, data):
+    sizes = [data.draw(st.none() | st.integers(0, size + 3)) for size in x.shape[2:]]
+    check("adaptive_avg_pool", x, sizes)
+    check("adaptive_max_pool", x, sizes, data.draw(st.booleans()))
+
+
+@pytest.mark.parametrize("dtype", [*NUMBERS, np.dtype(bool)], ids=str)
+@pytest.mark.parametrize("window", [(2, 2, 0), (3, 2, 1), (4, 4, 0), (5, 3, 2), (11, 1, 5)])
+def test_common_windows_in_every_dtype_and_layout(rng, dtype, window):
+    planar, many = (random_array(rng, (1, c, 12, w), dtype) for c, w in ((3, 132), (67, 12)))
+    for x in (planar, interleaved(planar), interleaved(many)):
+        check("max_pool", x, *window)
+        check("max_pool", x, *window, return_indices=True)
+        if dtype.kind != "b":
+            check("avg_pool", x, *window, count_include_pad=False)
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """Make small arrays take the paths of huge ones: many tiles, pieces and shares."""
+    for name in ("_TILE_BYTES", "_TILE_INPUT_BYTES", "_PIECE_BYTES", "_PIECE_INPUT_BYTES"):
+        monkeypatch.setattr(_pool_plan, name, getattr(_pool_plan, name) // 256)
+    _pool_run.sliding.cache_clear()
+    yield
+    _pool_run.sliding.cache_clear()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8, np.int64])
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [
+        ((1, 2, 70, 90), ((70, 90),)),
+        ((1, 3, 40, 50), (25, 1, 12)),
+        ((1, 1, 9000), (4001, 700, 3000)),
+        ((1, 300, 9, 9), (3, 2, 1)),
+        ((1, 2, 14, 15, 16), (9, 3, 2)),
+    ],
+)
+@pytest.mark.usefixtures("small_tiles")
+def test_tiles_and_pieces_leave_no_seams(rng, shape, window, dtype):
+    planar = random_array(rng, shape, dtype)
+    for x in (planar, interleaved(planar)):
+        check("max_pool", x, *window)
+        check("max_pool", x, *window, return_indices=True)
+        check("avg_pool", x, *window)
+
+
+@pytest.mark.parametrize("big", [2**33, HUGE])
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_loops_run_over_the_data_not_the_window(rng, big, dtype):
+    x = random_array(rng, (1, 2, 9), dtype)
+    for options in (
+        {"kernel_size": 2 * big + 1, "stride": 1, "padding": big},
+        {"kernel_size": big + 2, "stride": big, "padding": 2 * big},
+        {"kernel_size": 3, "stride": 2, "padding": big, "dilation": big},
+    ):
+        check("max_pool", x, **options, return_indices=True)
+        check("avg_pool", x, **options)
+        check("avg_pool", x, **options, count_include_pad=False)
+
+
+@pytest.mark.parametrize("outlier", [np.nan, np.inf, 1e30])
+def test_an_outlier_stays_in_its_own_large_windows(outlier):
+    x = np.ones((90, 100), np.float32)
+    x[40, 50] = outlier
+    touched = np.zeros(x.shape, bool)
+    touched[25:56, 35:66] = True
+    means = fastconv.avg_pool2d(x, 31, 1, 15, count_include_pad=False)
+    np.testing.assert_array_equal(means != 1, touched)
+    np.testing.assert_array_equal(fastconv.max_pool2d(x, 31, 1, 15) != 1, touched)
+
+
+@pytest.mark.parametrize("shape", [(3_000_000,), (1500, 1500), (128, 128, 128)])
+def test_a_long_average_stays_accurate(shape):
+    x = np.full(shape, 0.1, np.float32)
+    mean = getattr(fastconv, f"adaptive_avg_pool{x.ndim}d")(x, 1)
+    np.testing.assert_allclose(mean, 0.1, rtol=3e-6)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_integer_averages_round_to_even_and_never_overflow(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.array([0, 1, 1, 2, high, high, high, high - 1, low, low], dtype)
+    assert fastconv.avg_pool1d(x, 2).tolist() == [0, 2, high, high - 1, low]
+    assert fastconv.avg_pool1d(x, 2, divisor_override=1).tolist() == [1, 3, high, high, low]
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_zeros_tie_and_keep_their_sign(dtype):
+    x = np.array([-0.0, 0.0, 0.0, -0.0], dtype)
+    values, indices = fastconv.max_pool1d(x, 2, return_indices=True)
+    assert np.signbit(values).tolist() == [True, False]
+    assert indices.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("window", [(3, 2, 1), (31, 1, 15), ((700, 900),)])
+def test_bits_do_not_depend_on_the_threads(rng, set_threads, window):
+    x = rng.standard_normal((700, 900), np.float32)
+    results = set()
+    for threads in (1, 2, 3, 16):
+        set_threads(threads)
+        results.add(fastconv.avg_pool2d(x, *window).tobytes())
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("window", [(4,), (100_001, 1, 50_000), (6_000_000,)])
+def test_scratch_is_bounded_for_a_long_signal(set_threads, window):
+    set_threads(1)
+    x = np.ones(6_000_000, np.float32)
+    tracemalloc.start()
+    means = fastconv.avg_pool1d(x, *window, count_include_pad=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - means.nbytes < 8 << 20
+    assert (means == 1).all()
+
+
+def test_results_keep_the_axes_and_memory_order(rng):
+    x = random_array(rng, (2, 3, 8, 10), np.float32)
+    expected = reference.max_pool2d(x, 2)
+    assert fastconv.max_pool2d(interleaved(x), 2).strides == interleaved(expected).strides
+    photo = fastconv.max_pool2d(np.moveaxis(x[0], 0, -1), 2, channels_last=True)
+    np.testing.assert_array_equal(photo, np.moveaxis(expected[0], 0, -1))
+    np.testing.assert_array_equal(fastconv.max_pool2d(x[1, 2], 2), expected[1, 2])
+    check("max_pool", x[:, ::2, ::-1, 1:], 3, 2, "same")
+
+
+def test_out_may_be_strided_or_the_input(rng):
+    x = random_array(rng, (2, 9, 40), np.float32)
+    expected = reference.max_pool2d(x, 3, 1, 1, return_indices=True)
+    out = (x, np.empty((2, 9, 80), np.int64)[..., ::2])
+    got = fastconv.max_pool2d(x, 3, 1, 1, return_indices=True, out=out)
+    assert got[0] is out[0] and got[1] is out[1]
+    np.testing.assert_array_equal(got, expected)
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 4), (2, 0, 4), (2, 2, 0)])
+def test_empty_arrays(shape):
+    x = np.zeros(shape, np.float32)
+    check("max_pool", x, 2, 1, 1, return_indices=True)
+    check("avg_pool", x, 2, 1, 1)
+    check("adaptive_avg_pool", x, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "error", "message"),
+    [
+        ("max_pool1d", {"kernel_size": 0}, ValueError, "kernel_size"),
+        ("max_pool1d", {"kernel_size": 2.0}, TypeError, "kernel_size"),
+        ("max_pool1d", {"padding": -1}, ValueError, "padding"),
+        ("max_pool1d", {"padding": HUGE}, MemoryError, "cannot fit"),
+        ("max_pool1d", {"return_indices": True, "out": np.empty(2)}, TypeError, "pair"),
+        ("avg_pool1d", {"ceil_mode": "yes"}, ValueError, "ceil_mode"),
+        ("avg_pool1d", {"divisor_override": 0}, ValueError, "divisor_override"),
+        ("avg_pool1d", {"x": np.ones(4, bool)}, TypeError, "astype"),
+        ("avg_pool1d", {"out": np.empty(3)}, ValueError, "out has shape"),
+    ],
+)
+def test_bad_arguments_are_named(name, options, error, message):
+    with pytest.raises(error, match=message):
+        getattr(fastconv, name)(**{"x": np.ones(4), "kernel_size": 2} | options)
+
+
+@pytest.mark.parametrize("name", [name for name in reference.__all__ if "pool" in name])
+def test_functions_pickle_and_share_their_twins_parameters(name):
+    function = getattr(fastconv, name)
+    assert pickle.loads(pickle.dumps(function)) is function
+    ours, twins = (inspect.signature(f).parameters for f in (function, getattr(reference, name)))
+    assert [(p.name, p.default) for p in ours.values()] == [
+        (p.name, p.default) for p in twins.values()
+    ]
