@@ -4,9 +4,10 @@ A task copies a block of the input into a zero-padded *strip*, multiplies it by 
 into a block of *sums*, and writes those out. It touches no other task's outputs.
 """
 
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 from libc.string cimport memcmp, memset
 
+from .backlog cimport Backlog, deal, take_task
 from .blocks cimport take_block
 from .dtypes cimport real
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
@@ -198,6 +199,15 @@ cdef void run_task(
         write_sums(job, &task, sums)
 
 
+cdef void run_tasks(
+    const Job* job, const real* weights, char* memory, const Backlog* backlog, int thread
+) noexcept nogil:
+    cdef Py_ssize_t index = 0
+    start_workspace(memory, job.geometry, sizeof(real))
+    while take_task(backlog, thread, &index):
+        run_task(job, weights, <Workspace*>memory, index)
+
+
 def convolve(
     Plan plan, const real[::1] weights, x, TypeCode x_code, out, TypeCode out_code, int threads
 ):
@@ -210,12 +220,11 @@ def convolve(
 
     cdef Scratch scratch
     _memory = allocate(&scratch, workspace_bytes(geometry, sizeof(real)), threads)
-    cdef Py_ssize_t index
-    for index in range(threads):
-        start_workspace(share_of(&scratch, index), geometry, sizeof(real))
-    # Guided, so that a thread's tasks are neighbours and can share a strip.
-    for index in prange(geometry.tasks, nogil=True, num_threads=threads, schedule="guided"):
-        run_task(&job, &weights[0], <Workspace*>share_of(&scratch, threadid()), index)
+    cdef Backlog backlog
+    _runs = deal(&backlog, geometry.tasks, threads)
+    cdef int thread
+    for thread in prange(threads, nogil=True, num_threads=threads):
+        run_tasks(&job, &weights[0], share_of(&scratch, thread), &backlog, thread)
 
 
 cdef void pack_piece(

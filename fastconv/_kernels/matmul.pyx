@@ -7,6 +7,7 @@ a few rows at a time. An operand whose words already lie well is read where it i
 from cython.parallel cimport prange, threadid
 from libc.string cimport memset
 
+from .backlog cimport Backlog, deal, take_task
 from .blocks cimport take_block
 from .scratch cimport Scratch, allocate, ceil_div, round_up, share_of
 from .simd.convert cimport cast
@@ -104,6 +105,14 @@ cdef void run_task(const Job* job, number* memory, Py_ssize_t index) noexcept no
             return
 
 
+cdef void run_tasks(
+    const Job* job, number* memory, const Backlog* backlog, int thread
+) noexcept nogil:
+    cdef Py_ssize_t index = 0
+    while take_task(backlog, thread, &index):
+        run_task(job, memory, index)
+
+
 cdef Words sums_block(
     const Job* job, const Task* task, Py_ssize_t row, number* memory
 ) noexcept nogil:
@@ -157,9 +166,11 @@ def product(
             &shared, geometry.parts * geometry.batch * geometry.m * geometry.n * sizeof(number), 1
         )
         job.partial_sums = shared.start
+    cdef Backlog backlog
+    _runs = deal(&backlog, geometry.tasks, threads)
     cdef Py_ssize_t i
-    for i in prange(geometry.tasks, nogil=True, num_threads=threads, schedule="guided"):
-        run_task(&job, <number*>share_of(&scratch, threadid()), i)
+    for i in prange(threads, nogil=True, num_threads=threads):
+        run_tasks(&job, <number*>share_of(&scratch, i), &backlog, i)
     if geometry.parts > 1:
         for i in prange(geometry.tasks // geometry.parts, nogil=True, num_threads=threads):
             join_parts(&job, <number*>share_of(&scratch, threadid()), i)

@@ -76,7 +76,7 @@ cdef inline void multiply_shape(
     cdef Vec[number] sums[MAX_ROWS][MAX_VECTORS]
     cdef Vec[number] right[MAX_VECTORS]
     cdef number edge[EDGE_WORDS]
-    cdef Vec[number] left
+    cdef Vec[number] left[MAX_ROWS]
     cdef const number* a[MAX_ROWS]
     cdef const number* b
     cdef const number* b_row
@@ -100,13 +100,22 @@ cdef inline void multiply_shape(
 
         for k in range(tile.steps):
             b_row = opaque(b + tile.offsets[k]) if walk == PIXEL_LANES else b + k * tile.b_step
-            for v in range(vectors):
-                right[v] = load(b_row + v * width)
             at = tile.offsets[k] if walk == CHANNEL_LANES else k
-            for row in range(rows):
-                left = splat(a[row][at])
+            # Beside the sums, registers hold the tile's shorter side and one of the other.
+            if rows < vectors:
+                for row in range(rows):
+                    left[row] = splat(a[row][at])
                 for v in range(vectors):
-                    sums[row][v] = dot_add(left, right[v], sums[row][v], depth)
+                    right[v] = load(b_row + v * width)
+                    for row in range(rows):
+                        sums[row][v] = dot_add(left[row], right[v], sums[row][v], depth)
+            else:
+                for v in range(vectors):
+                    right[v] = load(b_row + v * width)
+                for row in range(rows):
+                    left[row] = splat(a[row][at])
+                    for v in range(vectors):
+                        sums[row][v] = dot_add(left[row], right[v], sums[row][v], depth)
 
         c = <number*>tile.c + repeat * tile.c_next
         if walk != MATRICES or tail == width:
