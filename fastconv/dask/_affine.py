@@ -13,7 +13,7 @@ import fastconv
 from fastconv._arguments import Ints, per_axis
 from fastconv._dtypes import Array
 from fastconv._layout import layout_of, layout_of_shape
-from fastconv._sample_plan import check_options
+from fastconv._sample.options import check_options
 from fastconv.dask._crops import Crop, crop
 from fastconv.dask._graph import Axes, Graph, Sizes, as_lazy, chunks_of, sizes_between, stand_in
 from fastconv.dask._sample import for_channels

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 import fastconv
 from fastconv._dtypes import Array
 from fastconv._layout import layout_of_shape
-from fastconv._sample_plan import check_options
+from fastconv._sample.options import check_options
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of, stand_in
 
 
