@@ -1,0 +1,34 @@
+"""PyTorch as a backend. Its names and arguments are already right, so only arrays are converted."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+
+
+def to_tensor(array: np.ndarray) -> torch.Tensor:
+    if array.dtype == ml_dtypes.bfloat16:  # torch.from_numpy does not know it
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def to_array(tensor: torch.Tensor) -> np.ndarray:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.numpy()
+
+
+class Torch:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        function = getattr(torch if name == "matmul" else torch.nn.functional, name)
+
+        def on_arrays(*arrays: np.ndarray, **options: Any) -> Any:
+            result = function(*map(to_tensor, arrays), **options)
+            return tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
+
+        return on_arrays
+
+
+BACKEND = Torch()

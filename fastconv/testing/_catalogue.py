@@ -1,0 +1,121 @@
+"""Choosing operations and dtypes, and gathering their cases."""
+
+import fnmatch
+import importlib
+import importlib.util
+import operator
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastconv._dtypes import DType
+from fastconv.testing import _pool_cases, _product_cases, _sample_cases
+from fastconv.testing._case import Case
+from fastconv.testing._draw import Draw
+from fastconv.testing._ops import OPS, unknown
+
+_FAMILIES = {
+    "conv": _product_cases.convolution,
+    "conv_transpose": _product_cases.convolution,
+    "matmul": _product_cases.matmul,
+    "max_pool": _pool_cases.sliding,
+    "avg_pool": _pool_cases.sliding,
+    "adaptive_max_pool": _pool_cases.adaptive,
+    "adaptive_avg_pool": _pool_cases.adaptive,
+    "max_unpool": _pool_cases.unpooling,
+    "grid_sample": _sample_cases.grid_sample,
+    "affine_grid": _sample_cases.affine_grid,
+}
+_USUAL_DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int32", "int64")
+_DTYPES = (*_USUAL_DTYPES, "int16", "uint16", "uint32", "uint64")
+
+Names = str | Iterable[str] | None
+
+
+def cases(ops: Names = None, dtypes: Any = None, seed: int = 0) -> list[Case]:
+    """Generate test cases, ready for ``pytest.mark.parametrize``.
+
+    Parameters
+    ----------
+    ops : str or iterable of str, optional
+        Names such as ``"conv2d"``, or patterns such as ``"*pool2d"``. By default, all.
+    dtypes : dtype or iterable of dtypes, optional
+        Floats and integers. By default float16, float32, float64, int8, uint8, int32 and int64,
+        and bfloat16 if ``ml_dtypes`` is installed. Each operation takes those that it has.
+    seed : int
+        Changes the random values, and neither the shapes nor the ids. A case's values do not
+        depend on which other cases are chosen.
+
+    Returns
+    -------
+    list of Case
+
+    Examples
+    --------
+    >>> cases("conv2d", "float32")[:2]
+    [<Case conv2d-float32-tiny>, <Case conv2d-float32-plain>]
+    """
+    patterns = listed(ops)
+    return generate(choose_ops(patterns), patterns, dtypes, seed)
+
+
+def listed(ops: Names) -> list[str]:
+    if ops is None:
+        return ["*"]
+    names = list(ops) if isinstance(ops, Iterable) and not isinstance(ops, str) else [ops]
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError(f"ops must be names such as 'conv2d', got {ops!r}")
+    return names
+
+
+def choose_ops(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        if not fnmatch.filter(OPS, pattern):
+            raise unknown("operation", pattern, OPS)
+    return [op for op in OPS if any(fnmatch.fnmatch(op, pattern) for pattern in patterns)]
+
+
+def generate(ops: list[str], required: list[str], dtypes: Any, seed: int) -> list[Case]:
+    """Make the cases of `ops`, and refuse to leave one that is `required` by name without any."""
+    if operator.index(seed) < 0:
+        raise ValueError(f"seed must not be negative, got {seed}")
+    chosen = _choose_dtypes(dtypes)
+    found = [case for op in ops for dtype in chosen for case in _cases_of(op, dtype, seed)]
+    covered = {case.op for case in found}
+    if bare := [op for op in ops if op not in covered and (op in required or not found)]:
+        raise ValueError(f"{', '.join(bare)} has no cases of dtypes {[d.name for d in chosen]}")
+    if not found:
+        raise ValueError("ops is empty; pass None to choose every operation")
+    return found
+
+
+def _choose_dtypes(dtypes: Any) -> list[DType]:
+    has_bfloat16 = importlib.util.find_spec("ml_dtypes") is not None
+    if has_bfloat16:
+        importlib.import_module("ml_dtypes")  # teaches NumPy the name
+    if dtypes is None:
+        dtypes = [name for name in _USUAL_DTYPES if has_bfloat16 or name != "bfloat16"]
+    elif isinstance(dtypes, str) or not isinstance(dtypes, Iterable):
+        dtypes = [dtypes]
+    names = []
+    for dtype in dtypes:
+        if not has_bfloat16 and dtype == "bfloat16":
+            raise ValueError("bfloat16 needs the ml_dtypes package: pip install ml_dtypes")
+        try:
+            names.append(np.dtype(dtype).name)
+        except TypeError:
+            names.append(str(dtype))
+        if names[-1] not in _DTYPES:
+            raise unknown("dtype", names[-1], _DTYPES)
+    return [np.dtype(name) for name in dict.fromkeys(names)]
+
+
+def _cases_of(name: str, dtype: DType, seed: int) -> Iterable[Case]:
+    op = OPS[name]
+    rng = np.random.default_rng([seed, zlib.crc32(f"{name}-{dtype.name}".encode())])
+    for label, arrays, options in _FAMILIES[op.family](Draw(rng, dtype, op.rank), op.family):
+        case = Case(name, *arrays, **options)
+        case.id += f"-{label}"
+        yield case

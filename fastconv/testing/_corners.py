@@ -1,0 +1,115 @@
+"""The corners of a call on which libraries disagree, read from its arguments."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastconv._dtypes import Array
+from fastconv.testing._bounds import Expected, positions
+from fastconv.testing._ops import Call
+
+
+class Corner(NamedTuple):
+    """A backend may refuse any corner. Apart from what is disputed, its answer must be right."""
+
+    name: str
+    disputed: Array | np.bool | None = None  # a mask of the result's elements
+    disputed_shape: bool = False
+
+
+@np.errstate(all="ignore")
+def corners(call: Call, expected: Expected) -> list[Corner]:
+    found = [
+        corner
+        for family, find in _FINDERS.items()
+        if family in call.op.family
+        for corner in find(call, expected)
+        if corner.disputed is None or corner.disputed.any()
+    ]
+    if any(array.size == 0 for array in (*call.arrays, expected.values)):
+        # torch gives a convolution with no input channels no output channels either.
+        no_channels = call.op.rank > 0 and len(call.arrays[0]) > 0
+        found.append(Corner("an empty array", disputed_shape=no_channels))
+    if call.op.rank and call.arrays[0].ndim == call.op.rank + 1:
+        found.append(Corner("no batch axis"))
+    return found
+
+
+def _finite(array: Array) -> bool:
+    return bool(np.isfinite(array.astype(np.float64)).all())
+
+
+def _convolution(call: Call, expected: Expected) -> Iterator[Corner]:
+    x, weight = call.arrays[:2]
+    stride = call.per_axis("stride", 1)
+    if not _finite(weight):
+        yield Corner("a non-finite weight, which may meet padding", ~np.isinf(expected.values))
+    if not _finite(x):
+        yield Corner("a non-finite input, which may spread", np.isfinite(expected.values))
+    if call.options.get("padding") == "same" and stride.max() > 1:
+        yield Corner("'same' padding with a stride")
+    if (call.per_axis("output_padding", 0) >= stride).any():
+        yield Corner("output_padding of a stride or more")
+
+
+def _maximum(call: Call, expected: Expected) -> Iterator[Corner]:
+    (x,), values = call.arrays, expected.values
+    yield Corner("NaN in a maximum", np.isnan(values))
+    yield Corner("a window with nothing above -inf", values == -np.inf)
+    if expected.indices is not None:
+        yield Corner("the index of a window with no data", expected.indices < 0)
+        tied = np.zeros(values.shape, bool)
+        for plane in np.ndindex(x.shape[: -call.op.rank]):
+            levels, counts = np.unique(x[plane].astype(values.dtype), return_counts=True)
+            tied[plane] = np.isin(values[plane], levels[counts > 1])
+        yield Corner("the index of equal maxima", tied)
+
+
+def _windows(call: Call, expected: Expected) -> Iterator[Corner]:
+    if "kernel_size" not in call.options:
+        return
+    kernel, padding = call.per_axis("kernel_size", 1), call.per_axis("padding", 0)
+    span = (kernel - 1) * call.per_axis("dilation", 1) + 1
+    travel = np.array(call.arrays[0].shape[-call.op.rank :]) + 2 * padding - span
+    every_window = np.ceil(travel / call.per_axis("stride", kernel)) + 1
+    dropped = (every_window > expected.values.shape[-call.op.rank :]).any()
+    if (travel < 0).any():
+        yield Corner("a window longer than the padded data", disputed_shape=True)
+    if dropped and call.options.get("ceil_mode"):
+        yield Corner("a last window that starts beyond the data", disputed_shape=True)
+    if (2 * padding > kernel).any():
+        yield Corner("padding of over half the kernel")
+    if _finite(call.arrays[0]):
+        yield Corner("the average of no cells", np.isnan(expected.values))
+
+
+def _sampling(call: Call, expected: Expected) -> Iterator[Corner]:
+    x, position, mode = call.arrays[0], positions(call), call.options.get("mode")
+    overflows = ~(np.abs(position) < np.finfo(np.float32).max / 4)
+    yield Corner("a coordinate that is not finite in float32", overflows.any(-1))
+    last = np.array(x.shape[:1:-1]) - 1
+    if mode == "nearest":
+        near = (position > -1) & (position < last + 1)
+        matters = near | (call.options.get("padding_mode") == "reflection")
+        yield Corner("a point halfway between pixels", (matters & (position % 1 == 0.5)).any(-1))
+    elif not _finite(x):
+        on_an_edge = (position % 1 == 0) | (position < 0) | (position > last)
+        yield Corner("a non-finite pixel whose weight may be zero", on_an_edge.any(-1))
+    if mode == "bicubic" and x.ndim == 5:
+        yield Corner("bicubic sampling of a volume")
+
+
+def _affine(call: Call, expected: Expected) -> Iterator[Corner]:
+    if 1 in expected.values.shape[1:-1] and call.options.get("align_corners"):
+        yield Corner("aligning the corners of one pixel", np.ones(expected.values.shape, bool))
+
+
+# Each serves the families whose names contain its key.
+_FINDERS = {
+    "conv": _convolution,
+    "max_pool": _maximum,
+    "_pool": _windows,
+    "grid_sample": _sampling,
+    "affine_grid": _affine,
+}

@@ -1,0 +1,248 @@
+"""The checker's reports, cases, errors and exported files."""
+
+import json
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import fastconv
+from fastconv.testing import Case, cases, check_backend, export
+
+pytestmark = pytest.mark.any_isa
+
+
+def check_matmul(function):
+    return check_backend({"matmul": function}, dtypes="float32")
+
+
+def raising(error):
+    def function(*arrays, **options):
+        raise error
+
+    return function
+
+
+def overwriting(a, b):
+    result = a @ b
+    b[...] = 0
+    return result
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (raising(IndexError("past\nthe end")), "raised IndexError: past"),
+        (raising(AssertionError()), "raised AssertionError"),
+        (lambda a, b: np.zeros(1, unknown=1), "raised TypeError"),
+        (lambda a, b: (a @ b)[None], "result has shape (1, 2, 2), expected (2, 2)"),
+        (lambda a, b: (a @ b).astype(float), "result has dtype float64, expected float32"),
+        (lambda a, b: (a @ b).astype(object), "result has dtype object"),
+        (lambda a, b: None, "result is a NoneType, not a NumPy array"),
+        (lambda a, b: (a @ b) * np.float32("nan"), "result[0, 0] is nan"),
+        (overwriting, "wrote into its input b"),
+    ],
+)
+def test_misbehaviour_is_reported_and_reproduced(function, message):
+    report = check_matmul(function)
+    assert not report.ok and not report
+    assert report.wrong[0].message.startswith(message)
+    assert report.wrong[0].message in str(report)
+    with pytest.raises(AssertionError, match=message.split()[0][:6]):
+        exec(report.wrong[0].code, {"backend": function})
+
+
+def test_missing_indices_are_reported():
+    def values_only(x, return_indices=False, **options):
+        return fastconv.max_pool1d(x, **options)
+
+    report = check_backend({"max_pool1d": values_only}, dtypes="int8")
+    assert {finding.message for finding in report.wrong} == {
+        "returned ndarray, not (values, indices)"
+    }
+
+
+def test_a_function_need_not_take_every_argument():
+    report = check_backend(SimpleNamespace(conv2d=lambda x, w: fastconv.conv2d(x, w)), dtypes="f4")
+    assert report.ok and report
+    declined = {finding.case.id for finding in report.unsupported}
+    assert {"conv2d-float32-bias", "conv2d-float32-stride"} <= declined
+    with pytest.raises(AssertionError, match="positional arguments"):
+        exec(report.unsupported[0].code, {"backend": lambda x, w: None})
+
+
+def test_declining_everything_is_no_pass():
+    report = check_matmul(raising(NotImplementedError()))
+    assert not report.wrong and not report.ok
+    assert "No case passed" in str(report)
+
+
+def test_any_exception_declines_a_corner():
+    report = check_matmul(raising(RuntimeError()))
+    assert {finding.case.corner for finding in report.unsupported} == {"an empty array"}
+
+
+def test_table_counts_each_verdict():
+    def max_pool1d(x, **options):
+        if x.dtype == np.int8:
+            raise NotImplementedError
+        return fastconv.max_pool1d(x + (x.dtype == np.float16), ignore_nan=True, **options)
+
+    dtypes = ["float32", "float16", "int8"]
+    report = check_backend({"max_pool1d": max_pool1d}, dtypes=dtypes)
+    counts = [
+        len(part) for part in (report.passed, report.unsupported, report.differs, report.wrong)
+    ]
+    assert all(counts) and sum(counts) == len(cases("max_pool1d", dtypes))
+    header, row = str(report).splitlines()[:2]
+    assert header.split()[:5] == ["operation", "passed", "unsupported", "differs", "wrong"]
+    assert row.split() == ["max_pool1d", *map(str, counts), "float16"]
+    assert str(report).count("Case(") == 3
+
+
+def test_a_failing_case_shrinks_to_the_edge_of_the_fault():
+    report = check_matmul(lambda a, b: a @ b + (a.shape[-1] > 20))
+    names = {"backend": fastconv}
+    exec(report.wrong[0].code, names)
+    assert (names["a"].shape, names["b"].shape) == ((1, 21), (21, 1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((fastconv, "conv2D"), ValueError, "did you mean .*conv2d"),
+        ((fastconv, ["matmul", "relu*"]), ValueError, "unknown operation 'relu"),
+        ((fastconv, []), ValueError, "ops is empty"),
+        ((fastconv, fastconv.matmul), TypeError, "ops must be names"),
+        ((fastconv, "matmul", "flaot32"), ValueError, "did you mean .*float32"),
+        ((fastconv, "matmul", np.complex64), ValueError, "unknown dtype 'complex64'"),
+        ((fastconv, "matmul", []), ValueError, "no cases"),
+        ((fastconv, "conv*", "int8"), ValueError, "no cases"),
+        ((fastconv, ["matmul", "conv2d"], "int8"), ValueError, "conv2d has no cases"),
+        ((fastconv, "matmul", None, -1), ValueError, "seed"),
+        (({},), ValueError, "has no function"),
+        ((json,), ValueError, "has no function"),
+        ((fastconv.matmul,), ValueError, "or a dict"),
+        (({"matmul": np.matmul}, ["matmul", "conv2d"]), ValueError, "no function named conv2d"),
+        (({"matmul": np.matmul, "maxpool2d": max},), ValueError, "did you mean .*max_pool2d"),
+        (({"matmul": 3},), TypeError, "must be a function"),
+    ],
+)
+def test_mistakes_are_errors_not_passes(arguments, error, message):
+    with pytest.raises(error, match=message):
+        check_backend(*arguments)
+
+
+@pytest.mark.parametrize("case", cases("affine_grid", np.float32)[:2])
+def test_cases_name_their_tests(case, request):
+    assert request.node.name.endswith(f"[{case.id}]")
+    case.check(fastconv)
+    case.check(fastconv.affine_grid)
+    case.check_result(fastconv.affine_grid(*case.args, **case.options))
+    with pytest.raises(AssertionError, match=case.id):
+        case.check_result(-fastconv.affine_grid(*case.args, **case.options))
+
+
+def test_values_depend_on_the_seed_alone():
+    def values(*arguments):
+        chosen = cases(*arguments)
+        assert len({case.id for case in chosen}) == len(chosen)
+        return {case.id: case.args[0].tobytes() for case in chosen}
+
+    few, many = values("conv1d", "float32"), values("*1d", ["int16", "float32", "f4"])
+    assert few.items() < many.items()
+    reseeded = values("conv1d", "float32", 1)
+    assert reseeded.keys() == few.keys() and reseeded != few
+
+
+def test_a_case_keeps_its_inputs():
+    a = np.ones((2, 2), np.float32)
+    case = Case("matmul", a, a)
+    a[...] = case.args[0][...] = 0
+    case.check(np.matmul)
+
+
+def test_the_tolerance_follows_each_element():
+    a = np.float32([[1, -1, 1, -1], [1024, -1024, 1024, -1024]])
+    case = Case("matmul", a, np.ones(4, np.float32))
+    np.testing.assert_allclose(case.tolerance, np.array([4, 4096]) * 4 * 2.0**-24, rtol=1e-6)
+    case.check_result(np.float32([0, 9e-4]))
+    with pytest.raises(AssertionError, match=r"result\[0\]"):
+        case.check_result(np.float32([1e-6, 0]))
+
+
+def test_overflow_and_underflow_are_expected():
+    a = np.float16([[300], [1e-6]])
+    Case("matmul", a, a.T).check(fastconv)
+    with pytest.raises(AssertionError, match="expected inf"):
+        Case("matmul", a[0], a[0]).check_result(np.float16(65504))
+
+
+def test_nearest_may_fall_either_way_only_close_to_a_tie():
+    row = np.float32([[[[1, 2]]]])
+    Case("grid_sample", row, np.float32([[[(1e-8, 0)]]]), mode="nearest").check_result(row[..., :1])
+    clear = Case("grid_sample", row, np.float32([[[(1e-4, 0)]]]), mode="nearest")
+    with pytest.raises(AssertionError, match="is 1, expected 2"):
+        clear.check_result(row[..., :1])
+
+
+IMAGE = np.ones((2, 1, 4, 4), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "arrays", "options", "error", "message"),
+    [
+        ("maxpool2d", [IMAGE], {}, ValueError, "max_pool2d"),
+        ("max_pool2d", [IMAGE, 2], {}, TypeError, "by keyword"),
+        ("conv2d", [IMAGE, IMAGE, None], {}, TypeError, "leave out"),
+        ("conv2d", [IMAGE, IMAGE], {"channels_last": True}, TypeError, "not 'channels_last'"),
+        ("conv2d", [IMAGE, IMAGE], {"padding": [(0, 1), (0, 1)]}, ValueError, "does not take"),
+        ("conv2d", [IMAGE[0, 0], IMAGE[0, 0]], {}, ValueError, "more axes"),
+        ("max_pool2d", [IMAGE], {"kernel_size": 2, "padding": "same"}, ValueError, "does not take"),
+        ("grid_sample", [IMAGE, IMAGE[:1, ..., :2]], {}, ValueError, "equal batches"),
+    ],
+)
+def test_a_case_takes_only_what_torch_takes(op, arrays, options, error, message):
+    with pytest.raises(error, match=message):
+        Case(op, *arrays, **options)
+
+
+def test_exported_files_are_enough_to_check_a_backend(tmp_path):
+    selection = (["conv1d", "max_pool1d", "matmul"], ["bfloat16", "int64"], 5)
+    path = export(tmp_path / "new" / "folder", *selection)
+    index = json.loads(path.read_text(), parse_constant=pytest.fail)
+    assert (index["version"], index["seed"]) == (1, 5)
+    assert [entry["id"] for entry in index["cases"]] == [case.id for case in cases(*selection)]
+
+    for entry in index["cases"]:
+        with np.load(path.parent / entry["file"], allow_pickle=False) as file:
+            stored = dict(file)
+        assert all(a.flags.c_contiguous and a.dtype.kind in "iuf" for a in stored.values())
+        arrays = [stored[array["name"]].view(array["dtype"]) for array in entry["inputs"]]
+        result = getattr(fastconv, entry["op"])(*arrays, **entry["options"])
+        if "expected_indices" in stored:
+            result, indices = result
+            np.testing.assert_array_equal(indices, stored["expected_indices"])
+        assert {"dtype": result.dtype.name, "shape": list(result.shape)} == entry["result"]
+        if result.dtype == ml_dtypes.bfloat16:
+            close = np.isclose(
+                result.astype(float), stored["expected"], 0, stored["tolerance"], True
+            )
+            assert close.all(), entry["id"]
+        else:
+            np.testing.assert_array_equal(result, stored["expected"], strict=True)
+
+
+def test_numpy_is_enough():
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["ml_dtypes", "pytest", "hypothesis"]))
+from fastconv.testing import cases
+assert len({case.dtype for case in cases("affine_grid")}) == 3
+cases("affine_grid", "bfloat16")
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stderr.splitlines()[-1].startswith("ValueError: bfloat16 needs the ml_dtypes")
