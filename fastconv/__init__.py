@@ -14,7 +14,7 @@ from fastconv._conv.prepared import Conv, ConvTranspose
 from fastconv._isa import get_isa
 from fastconv._matmul.products import MatMul, matmul
 from fastconv._matmul.quantised import qmatmul
-from fastconv._pool import (
+from fastconv._pool.functions import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,
@@ -28,10 +28,10 @@ from fastconv._pool import (
     max_pool2d,
     max_pool3d,
 )
+from fastconv._pool.unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from fastconv._sample.affine import affine_grid, affine_sample
 from fastconv._sample.grid import grid_sample
 from fastconv._threads import get_num_threads, set_num_threads
-from fastconv._unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from fastconv._version import __version__
 from fastconv.axes import MatMulAxes
 

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastconv
-from fastconv import _pool_plan, _pool_run, reference
+from fastconv import reference
+from fastconv._pool import plan, run
 from tests.support import FLOATS, INTEGERS, epsilon, interleaved, random_array
 
 NUMBERS = FLOATS + INTEGERS
@@ -108,10 +109,10 @@ def test_common_windows_in_every_dtype_and_layout(rng, dtype, window):
 def small_tiles(monkeypatch):
     """Make small arrays take the paths of huge ones: many tiles, pieces and shares."""
     for name in ("_TILE_BYTES", "_TILE_INPUT_BYTES", "_PIECE_BYTES", "_PIECE_INPUT_BYTES"):
-        monkeypatch.setattr(_pool_plan, name, getattr(_pool_plan, name) // 256)
-    _pool_run.sliding.cache_clear()
+        monkeypatch.setattr(plan, name, getattr(plan, name) // 256)
+    run.sliding.cache_clear()
     yield
-    _pool_run.sliding.cache_clear()
+    run.sliding.cache_clear()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8, np.int64])

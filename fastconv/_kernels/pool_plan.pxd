@@ -1,4 +1,4 @@
-# What `_pool_plan.py` decided, and where each window lies.
+# What `_pool/plan.py` decided, and where each window lies.
 
 from libc.stdint cimport int64_t
 

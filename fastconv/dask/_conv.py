@@ -10,7 +10,7 @@ import fastconv
 from fastconv._arguments import Ints, Padding
 from fastconv._conv.run import Options, as_bias, forward_options, resolve, transposed_options
 from fastconv._layout import layout_of_shape
-from fastconv._pool_ranks import for_each_rank
+from fastconv._ranks import for_each_rank
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of, stand_in
 from fastconv.dask._halos import forward_halo, output_chunks, transposed_halo
 

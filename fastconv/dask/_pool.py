@@ -11,7 +11,7 @@ import fastconv
 from fastconv._arguments import Ints, Padding, as_flag, freeze
 from fastconv._dtypes import Array
 from fastconv._layout import layout_of_shape
-from fastconv._pool_ranks import for_each_rank
+from fastconv._ranks import for_each_rank
 from fastconv._windows import forward_windows
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of
 from fastconv.dask._halos import forward_halo, output_chunks

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from fastconv._dtypes import DType, is_float
 from fastconv._isa import kernels
 from fastconv._layout import Layout
-from fastconv._pool_axes import LARGEST_COUNT, Axis, global_axis, kept_axis
+from fastconv._pool.axes import LARGEST_COUNT, Axis, global_axis, kept_axis
 
 _VECTOR_BYTES: int = kernels("pool").VECTOR_BYTES
 
@@ -230,7 +230,10 @@ class _Tiling:
         line = 64 // self.cell_bytes
         while self.load(tile) > 4 and tile[CHANNELS] >= 16 * line:
             tile[CHANNELS] = -(-tile[CHANNELS] // (2 * line)) * line
-        while max(tile[DEPTH:CHANNELS]) > 1 and 2 * self.scratch_bytes(tile, self.without_rim(tile)) > _PIECE_BYTES:
+        while (
+            max(tile[DEPTH:CHANNELS]) > 1
+            and 2 * self.scratch_bytes(tile, self.without_rim(tile)) > _PIECE_BYTES
+        ):
             along = max((DEPTH, ROWS, COLUMNS), key=tile.__getitem__)
             tile[along] = -(-tile[along] // 2)
         for along in (COLUMNS, ROWS, DEPTH, PLANES):

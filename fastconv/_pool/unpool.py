@@ -10,7 +10,7 @@ from fastconv._arrays import as_array, deliver
 from fastconv._dtypes import Array, specialise
 from fastconv._isa import kernels
 from fastconv._layout import Layout, layout_of
-from fastconv._pool_ranks import for_each_rank
+from fastconv._ranks import for_each_rank
 from fastconv._threads import launch
 from fastconv._windows import as_padding, transposed_windows
 
