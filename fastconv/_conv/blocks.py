@@ -14,6 +14,7 @@ from fastconv._sizes import ceil_div, even_block, round_up
 
 # A task's strip and sums: in L1 where weights are few, in L2 where they must be reused.
 _SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 96 << 10, 400 << 10, 3 << 20
+_WORTH_A_NEARER_CACHE = 1.03
 _FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using them
 _PIXEL_LANE_ROWS = 64
 _ROW_START = 256  # what starting a row of a plane costs, in pixels
@@ -24,14 +25,12 @@ class Blocks:
     """The size of a task: `block` positions (batch, depth, height, width), groups and channels."""
 
     def __init__(
-        self, packing: Packing, layout: Layout, reaches: list[Reach], slides: bool
+        self, packing: Packing, layout: Layout, reaches: list[Reach], slides: bool, rounds: bool
     ) -> None:
         self.packing, self.layout, self.reaches = packing, layout, reaches
         self.pixel_lanes = packing.walk == Walk.PIXEL_LANES
         self.slides = slides
-        self.sums_in_place = (
-            slides and not packing.filters.transposed and self.pixel_lanes != layout.interleaved
-        )
+        self.sums_in_place = not rounds and self._tiles_fit_result()
         self.positions = [layout.batch, *(reach.positions for reach in reaches)]
         self.bands = list(product(*(reach.bands for reach in reaches)))
         self.band_phases = [max(map(phase_count, reach.bands)) for reach in reaches]
@@ -48,11 +47,24 @@ class Blocks:
 
         weight_bytes = packing.group_words * packing.word.itemsize
         budget = min(max(8 * weight_bytes, _SMALL_TASK_BYTES), _LARGE_TASK_BYTES)
-        while self._too_large(budget) and self._halve():
+        while self._too_large(_LARGE_TASK_BYTES) and self._halve():
+            pass
+        while self._too_large(budget) and self._halve_if_cheap():
             pass
         if many_groups and self.block == self.positions:
             room = min(budget // self._bytes(), self.tasks // 8)
             self.groups = min(self.groups * max(room, 1), packing.groups)
+
+    def _tiles_fit_result(self) -> bool:
+        """Whether a tile's vectors lie whole in the result, with nothing to crop or interleave."""
+        if self.pixel_lanes:
+            return self.slides and not self.layout.interleaved
+        whole = self.slides or self.packing.outputs % self.packing.lanes == 0
+        cropped = any(
+            (reach.positions - 1) * reach.out_stride + reach.bands[-1][-1].end > reach.out_size
+            for reach in self.reaches
+        )
+        return self.layout.interleaved and whole and not cropped
 
     @property
     def tasks(self) -> int:
@@ -111,6 +123,14 @@ class Blocks:
             tile = kernel.SLIDING_ROWS
         self.block[axis] = round_up(half, tile) if half > tile else half
         return True
+
+    def _halve_if_cheap(self) -> bool:
+        """Halve the block, unless its halo would then cost more than a nearer cache saves."""
+        block, cycles = list(self.block), self.cycles()
+        if self._halve() and self.cycles() <= _WORTH_A_NEARER_CACHE * cycles:
+            return True
+        self.block = block
+        return False
 
     def cycles(self) -> float:
         """A rough time, in vector multiply-adds."""

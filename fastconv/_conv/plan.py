@@ -26,6 +26,7 @@ class Problem(NamedTuple):
     source: Layout
     result: Layout
     word: DType
+    rounds: bool  # the result is narrower than a word
     depth: int  # 2 where bfloat16 channels are multiplied in pairs
 
 
@@ -62,9 +63,10 @@ def plan(problem: Problem, skip_padding: bool = False) -> Plan:
         reaches = [Reach(*axis, filters.transposed) for axis in zip(problem.windows, bands)]
         if not all(reach.bands for reach in reaches):
             return Plan(packing, None, True, 0)
-        candidates.append(Blocks(packing, problem.source, reaches, slides=walk == Walk.DEPTHWISE))
+        slides = [walk == Walk.DEPTHWISE]
         if walk == Walk.PIXEL_LANES and _may_slide(problem):
-            candidates.append(Blocks(packing, problem.source, reaches, slides=True))
+            slides.append(True)
+        candidates += [Blocks(packing, problem.source, reaches, s, problem.rounds) for s in slides]
     best = min(candidates, key=Blocks.cycles)
     gaps = any(sum(map(phase_count, reach.bands)) < reach.out_stride for reach in best.reaches)
     tables = Tables(best, problem.result, skip_padding).build()

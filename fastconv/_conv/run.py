@@ -136,7 +136,16 @@ def _check(
         and filters.inputs % 2 == 0
     )
     word = FLOAT64 if dtype == FLOAT64 else FLOAT32
-    return Problem(filters, as_volume(windows), layout, result, word, 2 if paired else 1), dtype
+    if filters.transposed:
+        windows = tuple(map(_spread_lone_input, windows))
+    depth = 2 if paired else 1
+    return Problem(filters, as_volume(windows), layout, result, word, dtype != word, depth), dtype
+
+
+def _spread_lone_input(window: Window) -> Window:
+    """One input allows any stride. The kernel's span gives each tap a phase, and no padding."""
+    span = window.dilation * (window.kernel - 1) + 1
+    return window._replace(stride=span) if window.size == 1 else window
 
 
 def convolve(

@@ -74,7 +74,11 @@ class Tables:
         self.sums_steps: tuple[int, ...]
         blocks, phases = self.blocks, self.blocks.band_phases
         batch, depth, height, width = blocks.block
-        if blocks.pixel_lanes:
+        if blocks.sums_in_place:
+            by_image, *self.phase_steps, by_channel = _memory_steps(self.result)
+            spatial = (r.out_stride * step for r, step in zip(blocks.reaches, self.phase_steps))
+            self.sums_steps, self.sums_words = (by_image, *spatial, by_channel), 0
+        elif blocks.pixel_lanes:
             pitch = self.strip_steps[2]
             layer = round_up((height - 1) * pitch + width, self.packing.lanes)
             by_channel, *self.phase_steps = contiguous_steps(

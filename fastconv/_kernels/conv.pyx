@@ -125,14 +125,15 @@ cdef void sum_pixel_lanes(
 
 
 cdef void sum_channel_lanes(
-    const Job* job, const Task* task, const Pass* work, Workspace* space, const real* weights
+    const Job* job, const Task* task, const Pass* work, Workspace* space,
+    const real* weights, real* sums,
 ) noexcept nogil:
     """One pass over all of a task's pixels. Columns are one panel of output channels."""
     cdef const Geometry* geometry = job.geometry
     cdef Py_ssize_t most_rows = rows_that_fit(ceil_div(task.channels, lanes(weights)))
     cdef Py_ssize_t first = 0, pixel, lines = geometry.fetch_lines
     cdef Tile tile
-    tile.a, tile.c = space.strip, <real*>space.sums + job.table[work.places]
+    tile.a, tile.c = space.strip, sums + job.table[work.places]
     tile.columns, tile.depth, tile.b_step = task.channels, geometry.depth, geometry.block_channels
     tile.repeats, tile.a_next, tile.b_next, tile.c_next = 1, 0, 0, 0
     weights += task.channel // tile.b_step * work.weight_pitch + tile.b_step
@@ -164,11 +165,8 @@ cdef void run_task(
     cdef const real* own_weights
     cdef const Pass* work
     cdef const real* own_strip
-    cdef const Py_ssize_t* to = &geometry.sums_steps[0]
-    cdef bint in_place = geometry.sums_in_place and holds_words(&job.out, sums)
-    if in_place:
+    if geometry.sums_in_place:
         sums = <real*>first_output(job, &task).data
-        to = &geometry.out_steps[0]
     fill_strip(job, &task, space, strip)
     if geometry.walk == CHANNEL_LANES:
         plan_prefetches(job, &task, index, space)
@@ -179,11 +177,11 @@ cdef void run_task(
             work = &job.passes[i]
             own_weights = weights + (task.group + group) * geometry.group_weights + work.weights
             if geometry.slides:
-                start = group * to[C] + job.table[work.places]
-                sum_sliding(job, &task, work, own_weights, own_strip, sums + start, to)
+                start = group * geometry.sums_steps[C] + job.table[work.places]
+                sum_sliding(job, &task, work, own_weights, own_strip, sums + start)
                 continue
             if geometry.walk == CHANNEL_LANES:
-                sum_channel_lanes(job, &task, work, space, own_weights)
+                sum_channel_lanes(job, &task, work, space, own_weights, sums)
                 continue
             for image in range(task.extent[N]):
                 for layer in range(task.extent[D]):
@@ -195,7 +193,7 @@ cdef void run_task(
                         sums + image * geometry.sums_steps[N] + layer * geometry.sums_steps[D]
                         + group * geometry.group_outputs * geometry.sums_steps[C],
                     )
-    if not in_place:
+    if not geometry.sums_in_place:
         write_sums(job, &task, sums)
 
 

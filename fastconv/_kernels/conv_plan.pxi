@@ -8,7 +8,7 @@ ctypedef struct Geometry:
     int depth
     bint skip_padding
     bint slides
-    bint sums_in_place  # in the output, if that has their dtype
+    bint sums_in_place  # the sums' steps are the output's
     Py_ssize_t tasks, fetch_lines
 
     # Channels. Inputs count words. The last group may be short.

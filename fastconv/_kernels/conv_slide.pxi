@@ -84,11 +84,12 @@ cdef inline void slide_chains(
 
 cdef void sum_sliding(
     const Job* job, const Task* task, const Pass* work,
-    const real* weights, const real* strip, real* target, const Py_ssize_t* to,
+    const real* weights, const real* strip, real* target,
 ) noexcept nogil:
     """Planes slide down their rows. Interleaved channels slide along a row."""
     cdef const Geometry* geometry = job.geometry
     cdef const Py_ssize_t* read = &geometry.strip_steps[0]
+    cdef const Py_ssize_t* to = &geometry.sums_steps[0]
     cdef bint per_lane = geometry.walk == DEPTHWISE
     cdef int along = W if per_lane else H
     cdef Slide slide = Slide(

@@ -1,7 +1,7 @@
 # Copying a rectangle of words between any two sets of strides.
 
 from .dtypes cimport number
-from .simd.shuffle cimport even_lanes, transpose, zip_high, zip_low
+from .simd.shuffle cimport even_lanes, transpose, unzip_three, zip_high, zip_low, zip_three
 from .simd.vec cimport (
     SIMD_BYTES,
     Vec,
@@ -33,6 +33,10 @@ cdef void move_rectangle(
     cdef bint crossed = to.column == 1 and by.row == 1 and by.column != 1
     if crossed and to.row == columns == 2:
         interleave(target, source, by.column, rows, 2)
+    elif crossed and to.row == columns == 3:
+        interleave(target, source, by.column, rows, 3)
+    elif crossed and by.column == rows == 3 and columns >= lanes(target):
+        split_triples(target, to.row, source, columns)
     elif crossed and to.row == columns == 4:
         interleave(target, source, by.column, rows, 4)
     elif crossed and to.row == columns == 8:
@@ -96,7 +100,7 @@ cdef inline Vec[number] load_every(const number* source, int step, Py_ssize_t co
 cdef inline void interleave(
     number* target, const number* source, Py_ssize_t pitch, Py_ssize_t length, int ways
 ) noexcept nogil:
-    """Deal `ways` rows, a constant power of two, into one."""
+    """Deal `ways` rows, a constant 2, 3, 4 or 8, into one."""
     cdef Vec[number] parts[8]
     cdef Vec[number] zipped[8]
     cdef Py_ssize_t width = lanes(target), start = 0, way, _round
@@ -107,7 +111,9 @@ cdef inline void interleave(
         start = min(start, length - width)
         for way in range(ways):
             parts[way] = load(source + way * pitch + start)
-        for _round in range(1 + ways // 4):  # log2(ways)
+        if ways == 3:
+            zip_three(parts, target)
+        for _round in range(0 if ways == 3 else 1 + ways // 4):  # log2(ways)
             for way in range(ways // 2):
                 zipped[2 * way] = zip_low(parts[way], parts[way + ways // 2])
                 zipped[2 * way + 1] = zip_high(parts[way], parts[way + ways // 2])
@@ -115,6 +121,22 @@ cdef inline void interleave(
                 parts[way] = zipped[way]
         for way in range(ways):
             store(target + start * ways + way * width, parts[way])
+        start += width
+
+
+cdef inline void split_triples(
+    number* target, Py_ssize_t pitch, const number* source, Py_ssize_t length
+) noexcept nogil:
+    """Deal one row, such as a photo's, into three that are at least a vector long."""
+    cdef Vec[number] parts[3]
+    cdef Py_ssize_t width = lanes(target), start = 0, way
+    while start < length:
+        start = min(start, length - width)
+        for way in range(3):
+            parts[way] = load(source + start * 3 + way * width)
+        unzip_three(parts, target)
+        for way in range(3):
+            store(target + way * pitch + start, parts[way])
         start += width
 
 

@@ -44,6 +44,48 @@ template <class T> SIMD_INLINE Vec<T> odd_lanes(Vec<T> a, Vec<T> b) {
     return shuffle<Unzip<1, 1>>(a, b);
 }
 
+// Three vectors of N lanes hold N triples. N is no multiple of 3, so the members of one way all
+// lie in different lanes: blends gather them into one vector, and one permutation sorts that.
+template <int N, int WAY, bool SORT> struct ThirdOrder {
+    static constexpr int source(int i) {
+        for (int lane = 0;; lane++)
+            if (SORT ? (3 * i + WAY) % N == lane : (3 * lane + WAY) % N == i) return lane;
+    }
+};
+
+// Blend in the lanes of `b` that hold way WAY in vector PART of the triples.
+template <int N, int PART, int WAY> struct ThirdLanes {
+    static constexpr int source(int i) { return (PART * N + i) % 3 == WAY ? N + i : i; }
+};
+
+template <int PART, class T> SIMD_INLINE Vec<T> blend_ways(const Vec<T>* ways) {
+    Vec<T> two = shuffle<ThirdLanes<LANES<T>, PART, 1>>(ways[0], ways[1]);
+    return shuffle<ThirdLanes<LANES<T>, PART, 2>>(two, ways[2]);
+}
+
+template <int WAY, class T> SIMD_INLINE Vec<T> sorted_way(const Vec<T>* parts) {
+    Vec<T> two = shuffle<ThirdLanes<LANES<T>, 1, WAY>>(parts[0], parts[1]);
+    Vec<T> all = shuffle<ThirdLanes<LANES<T>, 2, WAY>>(two, parts[2]);
+    return shuffle<ThirdOrder<LANES<T>, WAY, true>>(all, all);
+}
+
+template <int WAY, class T> SIMD_INLINE Vec<T> spread_way(const Vec<T>* ways) {
+    return shuffle<ThirdOrder<LANES<T>, WAY, false>>(ways[WAY], ways[WAY]);
+}
+
+// Turn three vectors into triples of one lane from each, and back.
+template <class T> SIMD_INLINE void zip_three(void* three, const T*) {
+    Vec<T>* v = (Vec<T>*)three;
+    Vec<T> ways[] = {spread_way<0>(v), spread_way<1>(v), spread_way<2>(v)};
+    v[0] = blend_ways<0>(ways), v[1] = blend_ways<1>(ways), v[2] = blend_ways<2>(ways);
+}
+
+template <class T> SIMD_INLINE void unzip_three(void* three, const T*) {
+    Vec<T>* v = (Vec<T>*)three;
+    Vec<T> parts[] = {v[0], v[1], v[2]};
+    v[0] = sorted_way<0>(parts), v[1] = sorted_way<1>(parts), v[2] = sorted_way<2>(parts);
+}
+
 // Lane i of the result is lane `index[i]` of `v`. Indices are signed, as wide as T and in range.
 template <class T, class I> SIMD_INLINE Vec<T> permute(Vec<T> v, Vec<I> index) {
     static_assert(sizeof(T) == sizeof(I));
