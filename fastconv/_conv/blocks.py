@@ -52,7 +52,7 @@ class Blocks:
         while self._too_large(budget) and self._halve_if_cheap():
             pass
         if many_groups and self.block == self.positions:
-            room = min(budget // self._bytes(), self.tasks // 8)
+            room = min(budget // max(self._bytes(), 1), self.tasks // 8)
             self.groups = min(self.groups * max(room, 1), packing.groups)
 
     def _tiles_fit_result(self) -> bool:
