@@ -9,6 +9,8 @@ import numpy as np
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Padding: TypeAlias = str | SupportsIndex | Sequence[Ints]
 
+_MOST_AXES = 64  # NumPy's limit
+
 
 def as_int(value: Any, name: str, minimum: int | None = None, maximum: int | None = None) -> int:
     """Return a Python int for an integer of any kind, within the given bounds."""
@@ -39,6 +41,15 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def as_dtype(value: Any, name: str) -> np.dtype[Any]:
+    """Return the dtype that `value` names."""
+    try:
+        dtype: np.dtype[Any] = np.dtype(value)
+    except (TypeError, ValueError, SyntaxError):
+        raise TypeError(f"{name} must be a dtype, such as np.float32, got {value!r}") from None
+    return dtype
+
+
 def freeze(value: Any, name: str, depth: int = 2) -> Any:
     """Make a window argument fit to be a cache key: None, a string, an int or tuples of them.
 
@@ -47,10 +58,17 @@ def freeze(value: Any, name: str, depth: int = 2) -> Any:
     if type(value) is int or value is None or isinstance(value, str):
         return value
     if isinstance(value, np.ndarray):
+        _check_length(value.size, name)
         value = value.tolist()
     if depth and isinstance(value, Sequence):
+        _check_length(len(value), name)
         return tuple([freeze(item, name, depth - 1) for item in value])
     return as_int(value, name)
+
+
+def _check_length(length: int, name: str) -> None:
+    if length > _MOST_AXES:
+        raise ValueError(f"{name} has {length} entries, but takes at most one for each axis")
 
 
 def per_axis(value: Any, name: str, rank: int, minimum: int) -> tuple[int, ...]:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
+from fastconv._arguments import as_dtype
 from fastconv._arrays import as_array
 from fastconv._dtypes import Array
 from fastconv._matmul.arithmetic import result_dtype
@@ -24,7 +23,7 @@ def _product(
     constant: Constant | None = None,
 ) -> Array:
     contraction = contract(a.shape, b.shape, axes)
-    dtype = result_dtype(a.dtype, b.dtype, None if dtype is None else np.dtype(dtype))
+    dtype = result_dtype(a.dtype, b.dtype, None if dtype is None else as_dtype(dtype, "dtype"))
     if bias is not None:
         bias = as_bias(bias, contraction.shape, dtype)
     return multiply(a, b, contraction, dtype, bias, out, bounds, constant)
@@ -110,7 +109,7 @@ class MatMul(Prepared):
         self._constant = Constant("b" if a is None else "a", {})
         self._operand = as_array(b if a is None else a, self._constant.name).copy()
         self._axes, self._bounds = as_axes(axes), as_bounds(clip)
-        self._dtype = None if dtype is None else np.dtype(dtype)
+        self._dtype = None if dtype is None else as_dtype(dtype, "dtype")
         self._bias = None if bias is None else as_array(bias, "bias").copy()
 
     def _arguments(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastconv._arguments import as_dtype
 from fastconv._arrays import as_array
 from fastconv._dtypes import Array, DType, is_float
 from fastconv._matmul.arithmetic import INT32
@@ -98,7 +99,7 @@ def qmatmul(
     ...         scale=1.0, zero_point=-3)
     array([[7]], dtype=int8)
     """
-    a, b, dtype = as_array(a, "a"), as_array(b, "b"), np.dtype(dtype)
+    a, b, dtype = as_array(a, "a"), as_array(b, "b"), as_dtype(dtype, "dtype")
     for name, given in (("a", a.dtype), ("b", b.dtype), ("dtype", dtype)):
         _require_bytes(given, name)
     contraction = contract(a.shape, b.shape, as_axes(axes))
