@@ -9,7 +9,16 @@ import numpy as np
 from ._arrays import check_out, deliver, from_batch, intake, to_batch
 from ._dtypes import Array, is_float, lowest, round_to
 from ._ranks import twin
-from ._windows import Axis, ceil_div, forward_axes, inside, integers, per_axis, transposed_axes
+from ._windows import (
+    Axis,
+    ceil_div,
+    forward_axes,
+    inside,
+    integers,
+    per_axis,
+    stride_or,
+    transposed_axes,
+)
 
 Windows = list[list[slice]]  # for each spatial axis, the cells of each window
 
@@ -127,7 +136,7 @@ def _max_pool(rank: int) -> Any:
     ) -> Any:
         x = intake(x)
         batch = to_batch(x, rank, channels_last)
-        stride = kernel_size if stride is None else stride
+        stride = stride_or(stride, kernel_size)
         axes = forward_axes(batch.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
         pair = _maximum(batch, _sliding_windows(axes, batch.shape[2:]), ignore_nan)
         return _deliver_maximum(pair, x, return_indices, channels_last, out)
@@ -157,7 +166,7 @@ def _avg_pool(rank: int) -> Any:
         x = intake(x)
         batch = to_batch(x, rank, channels_last)
         shape = batch.shape[2:]
-        stride = kernel_size if stride is None else stride
+        stride = stride_or(stride, kernel_size)
         axes = forward_axes(shape, kernel_size, stride, padding, dilation, ceil_mode)
         count = _count(_sliding_windows(axes, shape, padded=count_include_pad))
         mean = _average(batch, _sliding_windows(axes, shape), count, divisor, ignore_nan)
@@ -227,7 +236,7 @@ def _max_unpool(rank: int) -> Any:
         x = intake(x)
         batch, indices = (to_batch(array, rank, channels_last) for array in (x, intake(indices)))
         if output_size is None:
-            stride = kernel_size if stride is None else stride
+            stride = stride_or(stride, kernel_size)
             axes = transposed_axes(batch.shape[2:], kernel_size, stride, padding)
             output_size = [axis.size for axis in axes]
         elif np.size(output_size) > rank:  # the whole shape of the result

@@ -18,10 +18,16 @@ class Axis(NamedTuple):
 
 
 def per_axis(value: Any, rank: int) -> list[Any]:
-    values = list(value) if np.iterable(value) else [value] * rank
+    values = list(value) if np.iterable(value) else [value]
+    values = values * rank if len(values) == 1 else values
     if len(values) != rank:
         raise ValueError(f"expected one value or {rank}, got {value!r}")
     return values
+
+
+def stride_or(stride: Any, kernel_size: Any) -> Any:
+    """As in torch, a pooling's stride is by default its kernel size, and so is an empty one."""
+    return kernel_size if stride is None or np.size(stride) == 0 else stride
 
 
 def integers(value: Any, rank: int, least: int) -> list[int]:
