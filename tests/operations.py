@@ -26,8 +26,9 @@ class Call(NamedTuple):
     def changed(self, **changes):
         return Call(self.name, self.arguments | changes)
 
-    def converted(self, convert):
-        return self.changed(**{key: convert(array) for key, array in self.arrays.items()})
+    def converted(self, convert, *keys):
+        """Convert the named arrays, or all of them."""
+        return self.changed(**{key: convert(self.arguments[key]) for key in keys or self.arrays})
 
     def run(self, out=None):
         """Return fastconv's results, as a tuple. So is `out`, where it is a tuple of one."""
@@ -75,11 +76,20 @@ def assert_close(results, expected, call):
         with np.errstate(invalid="ignore"):
             values = [a.astype(np.float64) for a in (got, wanted)]
         scale = np.abs(values[1][np.isfinite(values[1])]).max(initial=16)
-        bound = 1.0  # an interpolated integer may round either way near a tie
+        bound = 1 + scale * 64 * epsilon(np.float64)  # near a tie, either neighbour will do
         if wanted.dtype.kind not in "iub":
             summing = epsilon(np.float64 if wanted.itemsize == 8 else np.float32)
             bound = scale * (epsilon(wanted.dtype) + 64 * summing)
         np.testing.assert_allclose(*values, rtol=0, atol=bound, err_msg=str(call))
+
+
+def placed(array, memory, offset):
+    """Copy a dense array, in its order of axes, to an offset in a buffer."""
+    order = np.argsort([-abs(stride) for stride in array.strides], stable=True)
+    shape = [array.shape[axis] for axis in order]
+    copy = np.ndarray(shape, array.dtype, memory, offset).transpose(np.argsort(order))
+    copy[...] = array
+    return copy
 
 
 def bits(results):

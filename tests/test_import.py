@@ -42,6 +42,7 @@ def test_import_loads_only_numpy_and_changes_nothing():
     assert set(printed.split()) - {"numpy", "cython_runtime"} == {"fastconv"}
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("level", ["", *_isa.supported])
 def test_only_the_chosen_instruction_set_is_loaded(level):
     printed = run_python(
