@@ -30,6 +30,7 @@ examples: build $(VENV)/.examples
 	$(RUN) examples/resnet18.py
 	$(RUN) examples/stereo_warp.py
 	$(RUN) examples/zarr_volume.py
+	$(RUN) examples/check_backends.py
 
 # Runs every Python block of the manual.
 docs: build $(VENV)/.examples $(VENV)/.test

@@ -6,6 +6,7 @@ Usage: python examples/check_backends.py [torch] [onnxruntime] [--ops "conv*"] [
 import argparse
 import importlib
 import importlib.metadata
+import importlib.util
 
 from fastconv.testing import check_backend
 
@@ -22,6 +23,9 @@ def main() -> None:
         parser.error(f"no adapter for {', '.join(unknown)}; choose from {LIBRARIES}")
 
     for library in arguments.libraries or LIBRARIES:
+        if not importlib.util.find_spec(library):
+            print(f"== {library} is not installed; `make peers` installs it ==\n")
+            continue
         backend = importlib.import_module(f"backends.{library}_backend").BACKEND
         print(f"== {library} {importlib.metadata.version(library)} ==\n")
         print(check_backend(backend, arguments.ops, arguments.dtypes), end="\n\n")

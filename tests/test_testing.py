@@ -177,6 +177,8 @@ def test_the_tolerance_follows_each_element():
 def test_overflow_and_underflow_are_expected():
     a = np.float16([[300], [1e-6]])
     Case("matmul", a, a.T).check(fastconv)
+    small = np.full(9, 2e-23, np.float32)  # each product rounds to zero
+    Case("matmul", small, small).check(lambda a, b: (a * b).sum())
     with pytest.raises(AssertionError, match="expected inf"):
         Case("matmul", a[0], a[0]).check_result(np.float16(65504))
 

@@ -64,6 +64,7 @@ def expect(call: Call) -> Expected:
         bias = _magnitude(call.arrays[2]).reshape(-1, *[1] * call.op.rank)
         error += _half_ulp(np.abs(values) + bias + error, dtype)
     if not copies:
+        error += np.finfo(np.float64 if dtype == np.float64 else np.float32).tiny  # underflow
         error += _half_ulp(np.abs(values) + error, dtype)
     rounded = values.astype(dtype).astype(np.float64)
     finite = np.isfinite(rounded)

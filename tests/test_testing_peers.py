@@ -1,0 +1,29 @@
+"""The checker on real libraries, through the example's adapters. Skipped without them."""
+
+import pytest
+
+from fastconv.testing import check_backend
+
+pytestmark = pytest.mark.any_isa
+
+
+def adapter(library):
+    pytest.importorskip(library)
+    return pytest.importorskip(f"examples.backends.{library}_backend").BACKEND
+
+
+def test_torch_is_right_in_float32_and_float64():
+    report = check_backend(adapter("torch"), dtypes=["float32", "float64"])
+    assert report.ok, str(report)
+    assert len(report.passed) > 20 * len(report.unsupported + report.differs)
+
+
+def test_torch_rounds_float16_coordinates():
+    report = check_backend(adapter("torch"), "grid_sample", "float16")
+    assert "grid_sample-float16-wide_image" in [finding.case.id for finding in report.wrong]
+
+
+def test_onnxruntime_drops_nan_from_a_maximum():
+    report = check_backend(adapter("onnxruntime"), "max_pool2d", "float32")
+    assert report.ok, str(report)
+    assert "NaN in a maximum" in [finding.case.corner for finding in report.differs]
