@@ -71,11 +71,12 @@ def _windows(call: Call, expected: Expected) -> Iterator[Corner]:
         return
     kernel, padding = call.per_axis("kernel_size", 1), call.per_axis("padding", 0)
     span = (kernel - 1) * call.per_axis("dilation", 1) + 1
-    travel = np.array(call.arrays[0].shape[-call.op.rank :]) + 2 * padding - span
+    lengths = np.array(call.arrays[0].shape[-call.op.rank :])
+    travel = lengths + 2 * padding - span
     every_window = np.ceil(travel / call.per_axis("stride", kernel)) + 1
     dropped = (every_window > expected.values.shape[-call.op.rank :]).any()
-    if (travel < 0).any():
-        yield Corner("a window longer than the padded data", disputed_shape=True)
+    if (span > lengths).any():
+        yield Corner("a window longer than the data", disputed_shape=bool((travel < 0).any()))
     if dropped and call.options.get("ceil_mode"):
         yield Corner("a last window that starts beyond the data", disputed_shape=True)
     if (2 * padding > kernel).any():

@@ -122,9 +122,9 @@ class Report:
         sections = [self._table()]
         # One line stands for all the findings that are likely to have one cause.
         causes: dict[str, Callable[[Finding], object]] = {
-            "wrong": lambda finding: (OPS[finding.case.op].family, finding.case.dtype),
+            "wrong": lambda finding: (_family(finding), _dtype(finding)),
             "differs": lambda finding: finding._fault.kind,
-            "unsupported": lambda finding: OPS[finding.case.op].family,
+            "unsupported": _family,
         }
         for verdict, cause in causes.items():
             if findings := getattr(self, verdict):
@@ -140,7 +140,7 @@ class Report:
         rows = [["operation", *columns, "wrong in"]]
         for op in OPS:
             if any(counts[op] for counts in columns.values()):
-                dtypes = {f.case.args[0].dtype.name: 0 for f in self.wrong if f.case.op == op}
+                dtypes = {_dtype(f): 0 for f in self.wrong if f.case.op == op}
                 rows.append([op, *(str(c[op] or "-") for c in columns.values()), ", ".join(dtypes)])
         rows.append(["total", *(str(counts.total()) for counts in columns.values()), ""])
         width = max(len(row[0]) for row in rows)
@@ -148,6 +148,14 @@ class Report:
             "{:{width}}  {:>6}  {:>11}  {:>7}  {:>5}  {}".format(*row, width=width).rstrip()
             for row in rows
         )
+
+
+def _family(finding: Finding) -> str:
+    return OPS[finding.case.op].family
+
+
+def _dtype(finding: Finding) -> str:
+    return finding.case.args[0].dtype.name
 
 
 def _summary(verdict: str, findings: list[Finding], cause: Callable[[Finding], object]) -> str:

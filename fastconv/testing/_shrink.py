@@ -53,6 +53,8 @@ def _labels(call: Call) -> list[str]:
 def _simpler(call: Call) -> Iterator[list[Array]]:
     """Yield the arrays with a half or an end cut off one axis, and then with fewer digits."""
     arrays, labels = call.arrays, _labels(call)
+    if arrays[0].size == 0:  # small already
+        return
     lengths = [dict(zip(letters, array.shape)) for letters, array in zip(labels, arrays)]
     longest = {c: max(own.get(c, 0) for own in lengths) for own in lengths for c in own}
     for halve in (True, False):
