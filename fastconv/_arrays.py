@@ -59,6 +59,7 @@ def can_write_directly(out: Array, inputs: tuple[Array | None, ...]) -> bool:
     return (
         out.flags.aligned
         and out.dtype.isnative
+        and 0 not in out.strides  # kernels keep running sums in it
         and not any(array is not None and np.may_share_memory(out, array) for array in inputs)
     )
 

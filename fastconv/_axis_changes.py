@@ -9,7 +9,7 @@ match again; the new axes are read off the labels.
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ._axis_ops import AddAxis, AxisOp, MoveAxis, RemoveAxis, ReshapeAxes, Shape, volume
+from fastconv._axis_ops import AddAxis, AxisOp, MoveAxis, RemoveAxis, ReshapeAxes, Shape, volume
 
 _BATCH = ""
 _MATRIX_LABELS = {"a": "mk", "b": "kn", "c": "mn"}

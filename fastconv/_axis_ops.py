@@ -8,13 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastconv._arguments import as_int
+
 Shape = tuple[Any, ...]  # integers, or symbols that stand for them
 
 _PICKLE_VERSION = 1
 
 
 class Value:
-    """A frozen record of the fields in `__match_args__`; `dataclasses` is slow to import."""
+    """A frozen record of the fields in `__match_args__`; `dataclasses` is slow to import.
+
+    A subclass names its public `__module__`, since its pickles hold that name.
+    """
 
     __match_args__: ClassVar[tuple[str, ...]]
 
@@ -45,12 +50,6 @@ class Value:
         if version != _PICKLE_VERSION:
             raise ValueError(f"cannot read a version {version} pickle; upgrade fastconv")
         Value.__init__(self, *values)
-
-
-def as_integer(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
-        raise TypeError(f"{name} must be an integer, got {value!r}")
-    return int(value)
 
 
 def as_shape(name: str, sizes: Any) -> Shape:
@@ -92,11 +91,12 @@ class AddAxis(Value):
     (2, 1, 3)
     """
 
+    __module__ = "fastconv.axes"
     __match_args__ = ("i",)
     i: int
 
     def __init__(self, i: int) -> None:
-        super().__init__(as_integer("i", i))
+        super().__init__(as_int(i, "i"))
 
     def __call__(self, array: Any) -> NDArray[Any]:
         return self._as_reshape(np.shape(array))(array)
@@ -114,11 +114,12 @@ class RemoveAxis(Value):
     (2, 3)
     """
 
+    __module__ = "fastconv.axes"
     __match_args__ = ("i",)
     i: int
 
     def __init__(self, i: int) -> None:
-        super().__init__(as_integer("i", i))
+        super().__init__(as_int(i, "i"))
 
     def __call__(self, array: Any) -> NDArray[Any]:
         return self._as_reshape(np.shape(array))(array)
@@ -139,12 +140,13 @@ class MoveAxis(Value):
     (3, 4, 2)
     """
 
+    __module__ = "fastconv.axes"
     __match_args__ = ("source", "destination")
     source: int
     destination: int
 
     def __init__(self, source: int, destination: int) -> None:
-        super().__init__(as_integer("source", source), as_integer("destination", destination))
+        super().__init__(as_int(source, "source"), as_int(destination, "destination"))
 
     def __call__(self, array: Any) -> NDArray[Any]:
         old: NDArray[Any] = np.asanyarray(array)
@@ -163,6 +165,7 @@ class ReshapeAxes(Value):
     (2, 12, 5)
     """
 
+    __module__ = "fastconv.axes"
     __match_args__ = ("at", "before", "after")
     at: int
     before: Shape
@@ -172,7 +175,7 @@ class ReshapeAxes(Value):
         before, after = as_shape("before", before), as_shape("after", after)
         if volume(before) != volume(after):
             raise ValueError(f"before={before} and after={after} must hold as many elements")
-        super().__init__(as_integer("at", at), before, after)
+        super().__init__(as_int(at, "at"), before, after)
 
     def __call__(self, array: Any) -> NDArray[Any]:
         old: NDArray[Any] = np.asanyarray(array)

@@ -49,6 +49,8 @@ def as_padding(padding: Any, rank: int) -> tuple[str | tuple[int, int], ...]:
         return ((0, 0) if name == "valid" else name,) * rank
     if rank == 1 and isinstance(padding, tuple) and len(padding) == 2:
         padding = (padding,)
+    if isinstance(padding, tuple) and len(padding) == 2 * rank:
+        raise ValueError(f"padding takes one size or (begin, end) pair per axis, got {padding!r}")
     pairs = []
     for entry in spread(padding, "padding", rank):
         pair = entry if isinstance(entry, tuple) else (entry, entry)
@@ -58,9 +60,24 @@ def as_padding(padding: Any, rank: int) -> tuple[str | tuple[int, int], ...]:
     return tuple(pairs)
 
 
+def as_output_padding(value: Any, padding: tuple[str | tuple[int, int], ...]) -> tuple[int, ...]:
+    extras = per_axis(value, "output_padding", len(padding), 0)
+    if isinstance(padding[0], str) and any(extras):
+        raise ValueError(
+            f"padding={padding[0]!r} fixes the output's size, so output_padding must be 0, "
+            f"got {value!r}"
+        )
+    return extras
+
+
 def _split(total: int, rule: str) -> tuple[int, int]:
     smaller = total // 2
     return (smaller, total - smaller) if rule == "same" else (total - smaller, smaller)
+
+
+def _refuse_empty_axis(layout: Layout) -> None:
+    if 0 in layout.spatial:
+        raise ValueError(f"x has shape {layout.shape}, whose empty spatial axis gives no output")
 
 
 def forward_windows(
@@ -92,6 +109,7 @@ def forward_windows(
             if ceil_mode is True and (out_size - 1) * step >= size + begin:
                 out_size -= 1
         if out_size < 1:
+            _refuse_empty_axis(layout)
             raise ValueError(
                 f"a window of kernel_size {kernel} and dilation {gap} spans {span}, and gives no "
                 f"output on an axis of size {size} with padding {pads!r} (x has shape "
@@ -106,27 +124,24 @@ def transposed_windows(
 ) -> tuple[Window, ...]:
     """Resolve the windows of a transposed convolution. `end` is negative where it extends."""
     rank = len(layout.spatial)
+    padding = as_padding(padding, rank)
     windows = []
     for size, kernel, step, gap, pads, extra in zip(
         layout.spatial,
         per_axis(kernel_size, "kernel_size", rank, 1),
         per_axis(stride, "stride", rank, 1),
         per_axis(dilation, "dilation", rank, 1),
-        as_padding(padding, rank),
-        per_axis(output_padding, "output_padding", rank, 0),
+        padding,
+        as_output_padding(output_padding, padding),
     ):
         span = (kernel - 1) * gap + 1
         if isinstance(pads, str):
-            if extra:
-                raise ValueError(
-                    f"padding={pads!r} fixes the output's size, so output_padding must be 0, "
-                    f"got {output_padding!r}"
-                )
             begin, end = _split(span - step, pads) if span >= step else (0, span - step)
         else:
             begin, end = pads[0], pads[1] - extra
         out_size = (size - 1) * step + span - begin - end
         if out_size < 0:
+            _refuse_empty_axis(layout)
             raise ValueError(
                 f"padding {pads!r} crops more than the {out_size + begin + end + extra} outputs "
                 f"of an axis of size {size} (x has shape {layout.shape}): use less padding"

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
-from ._axis_changes import pass_through
-from ._axis_ops import (
+from fastconv._arguments import as_flag, as_int
+from fastconv._axis_changes import pass_through
+from fastconv._axis_ops import (
     AddAxis,
     AxisOp,
     MoveAxis,
@@ -17,7 +18,6 @@ from ._axis_ops import (
     ReshapeAxes,
     Shape,
     Value,
-    as_integer,
     as_shape,
     resolve,
     volume,
@@ -60,7 +60,7 @@ class MatMulAxes(Value):
     c_n: int
 
     def __init__(self, a_m: int, a_k: int, b_k: int, b_n: int, c_m: int, c_n: int) -> None:
-        super().__init__(*map(as_integer, self.__match_args__, (a_m, a_k, b_k, b_n, c_m, c_n)))
+        super().__init__(*map(as_int, (a_m, a_k, b_k, b_n, c_m, c_n), self.__match_args__))
         _check_distinct("a_m", a_m, "a_k", a_k)
         _check_distinct("b_k", b_k, "b_n", b_n)
         _check_distinct("c_m", c_m, "c_n", c_n)
@@ -98,6 +98,7 @@ class MatMulAxes(Value):
         >>> MatMulAxes.default().transposed(b=True).output_shape((2, 3), (5, 3))
         (2, 5)
         """
+        a, b, c = map(as_flag, (a, b, c), "abc")
         return MatMulAxes(
             *((self.a_k, self.a_m) if a else (self.a_m, self.a_k)),
             *((self.b_n, self.b_k) if b else (self.b_k, self.b_n)),
@@ -212,7 +213,7 @@ def _check_distinct(first: str, one: int, second: str, two: int) -> None:
 
 
 def _as_rank(name: str, value: Any) -> int:
-    rank = as_integer(name, value)
+    rank = as_int(value, name)
     if rank < 2:
         raise ValueError(f"{name} must be at least 2, got {rank}")
     return rank

@@ -12,6 +12,8 @@ __all__ = ["conv_output_shape", "conv_transpose_output_shape", "pool_output_shap
 
 
 def _as_shape(value: Any, name: str) -> tuple[int, ...]:
+    if getattr(value, "ndim", 1) > 1:
+        raise TypeError(f"{name} must be a sequence of sizes, got an array: pass its .shape")
     sizes = freeze(value, name)
     if not isinstance(sizes, tuple):
         raise TypeError(f"{name} must be a sequence of sizes, got {value!r}")

@@ -244,6 +244,7 @@ def test_values_are_frozen_hashable_and_picklable(value):
     twins = [pickle.loads(pickle.dumps(value)), copy.deepcopy(value), eval(repr(value))]
     assert {value, *twins} == {value}
     assert VALUES.count(value) == 1
+    assert b"fastconv._" not in pickle.dumps(value)
     with pytest.raises(AttributeError, match="cannot be changed"):
         setattr(value, value.__match_args__[0], 3)
     with pytest.raises(ValueError, match="version 2"):

@@ -31,6 +31,10 @@ def name_of(transposed, rank):
 def check(name, x, weight, bias=None, **options):
     """Compare within the rounding of the sum, and of the result's dtype."""
     actual = getattr(fastconv, name)(x, weight, bias, **options)
+    stale = np.full_like(actual, 77)
+    assert (
+        getattr(fastconv, name)(x, weight, bias, **options, out=stale).tobytes() == actual.tobytes()
+    )
     twin = getattr(reference, name)
     assert actual.dtype == twin(x, weight, bias, **options).dtype
     rounded = None if bias is None else bias.astype(actual.dtype)
@@ -126,6 +130,16 @@ def test_a_non_finite_value_touches_only_the_outputs_it_reaches(case, dtype, in_
     check(name, x, weight, **options)
 
 
+@settings(max_examples=150)
+@given(st.data(), st.integers(1, 3), st.integers(1, 9), st.integers(9, 120), st.integers(1, 3))
+def test_sparse_phases_write_every_output(data, size, kernel, stride, dilation):
+    full = (size - 1) * stride + (kernel - 1) * dilation + 1
+    begin = data.draw(st.integers(0, full))
+    padding = begin, data.draw(st.integers(0, full - begin))
+    x, weight = np.arange(1.0, 1 + size), np.arange(1.0, 1 + kernel)
+    check("conv_transpose1d", x, weight, stride=stride, dilation=dilation, padding=padding)
+
+
 SHAPES = {
     "deep sum": ("conv2d", (1, 300, 6, 7), (20, 300, 3, 3), {"padding": 1}),
     "many tasks": ("conv2d", (2, 8, 150, 170), (9, 8, 3, 3), {"padding": 1, "stride": (1, 2)}),
@@ -149,6 +163,28 @@ SHAPES = {
         {"stride": 40, "padding": 1},
     ),
     "all cropped": ("conv_transpose1d", (1, 2, 2), (2, 3, 1), {"stride": 50, "padding": 1}),
+    "short of a stride": (
+        "conv_transpose1d",
+        (1, 1, 2),
+        (1, 1, 2),
+        {"stride": 17, "padding": (16, 1)},
+    ),
+    "sparse and short": (
+        "conv_transpose1d",
+        (1, 2, 2),
+        (2, 9, 8),
+        {"stride": 100, "padding": (97, 3)},
+    ),
+    "long depthwise sum": (
+        "conv2d",
+        (1, 16, 80, 80),
+        (16, 1, 40, 40),
+        {"stride": 40, "groups": 16},
+    ),
+    "photo": ("conv2d", (1, 3, 20, 45), (3, 1, 3, 3), {"groups": 3}),
+    "triple upsampling": ("conv_transpose2d", (1, 2, 5, 21), (2, 1, 3, 3), {"stride": 3}),
+    "no inputs, one output": ("conv1d", (1, 0, 5), (1, 0, 3), {}),
+    "no inputs, long kernel": ("conv_transpose1d", (1, 0, 3), (0, 1, 10**4), {}),
     "no inputs": ("conv_transpose2d", (2, 0, 4, 5), (0, 3, 2, 2), {"stride": 2}),
     "no input channels": ("conv1d", (2, 0, 9), (3, 0, 2), {}),
     "no batch": ("conv2d", (0, 2, 4, 5), (3, 2, 2, 2), {}),
@@ -229,6 +265,9 @@ X, WEIGHT = np.ones((1, 4, 5, 5), "f4"), np.ones((6, 4, 3, 3), "f4")
         ({"stride": 0}, ValueError, "stride"),
         ({"stride": 1.0}, TypeError, "stride"),
         ({"stride": (1, 1, 1)}, ValueError, "stride"),
+        ({"x": np.ones((9, 9, 3)), "weight": WEIGHT[0, 0]}, ValueError, "groups=C.*channels_last"),
+        ({"x": X[..., :0], "padding": "same"}, ValueError, "empty spatial axis"),
+        ({"padding": (1, 1, 2, 2)}, ValueError, "begin, end"),
         ({"padding": -1}, ValueError, "padding"),
         ({"padding": "full"}, ValueError, "same_lower"),
         ({"padding": 2**62}, MemoryError, "cannot fit"),
@@ -243,6 +282,8 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_same_refuses_output_padding():
     with pytest.raises(ValueError, match="output_padding must be 0"):
         fastconv.conv_transpose1d([1.0], [1.0], stride=2, padding="same", output_padding=1)
+    with pytest.raises(ValueError, match="output_padding must be 0"):
+        fastconv.ConvTranspose([1.0], stride=2, padding="same", output_padding=1)
 
 
 @pytest.mark.any_isa
@@ -254,9 +295,11 @@ def test_same_refuses_output_padding():
         ("conv_transpose1d", (1, 64, 2240), (64, 1, 1024), {"stride": 256}),
         ("conv2d", (1, 1, 3400, 6000), (1, 1, 5, 5), {"padding": 2}),
         ("conv2d", (1, 4096, 12, 12), (2, 4096, 3, 3), {"padding": 1}),
+        ("conv2d", (1, 16, 1024, 1024), (16, 1, 512, 512), {"stride": 512, "groups": 16}),
         ("conv3d", (1, 8, 70, 70, 70), (8, 8, 3, 3, 3), {"dilation": 20, "padding": 20}),
     ],
 )
 def test_scratch_is_bounded(name, x_shape, weight_shape, options, layout):
     x, weight = layout(np.zeros(x_shape, "f4")), np.zeros(weight_shape, "f4")
-    assert scratch_per_thread(lambda: getattr(fastconv, name)(x, weight, **options)) < 8e6
+    scratch = scratch_per_thread(lambda: getattr(fastconv, name)(x, weight, **options))
+    assert scratch - weight.nbytes / fastconv.get_num_threads() < 8e6  # beyond the packed weights

@@ -1,5 +1,6 @@
 """Matrix products against the reference, for every dtype, stride and family of shapes."""
 
+import itertools
 import math
 from unittest import mock
 
@@ -100,6 +101,10 @@ SHAPES = {
     "tall": ((1700, 600), (600, 20)),
     "wide": ((30, 5), (5, 4500)),
     "one row": ((1, 300), (300, 2101)),
+    "one row, short rows of B": ((1, 3000), (3000, 70)),
+    "weighted sum of triples": ((3001,), (3001, 3)),
+    "triples by column": ((3001, 3), (3,)),
+    "batch of columns": ((9, 33), (50, 33, 1)),
     "few rows": ((7, 90), (90, 1000)),
     "one column": ((301, 4500), (4500, 1)),
     "points": ((5000, 3), (3, 3)),
@@ -129,6 +134,16 @@ def test_shape_families(case, dtype, rng, set_threads):
     for threads in (1, 3):
         set_threads(threads)
         assert matmul(a, b, bias=1).tobytes() == result.tobytes()
+
+
+@pytest.mark.parametrize("shape", [(3, 700, 3), (700, 3, 3), (2, 9, 1100)])
+@pytest.mark.parametrize("varies", list(itertools.product([False, True], repeat=3)))
+def test_bias_broadcasts_along_any_axes(shape, varies, rng):
+    batch, m, n = shape
+    a, b = random_array(rng, (batch, m, 2), "i2"), random_array(rng, (batch, 2, n), "i2")
+    bias = random_array(rng, np.where(varies, shape, 1), "i2")
+    options = {"bias": bias, "clip": (-(10**8), 10**8)}
+    check(matmul(a, b, **options), a, b, **options)
 
 
 @pytest.fixture(params=[True, False], ids=["dot instructions", "without them"])
@@ -180,7 +195,7 @@ def test_every_16_bit_float_converts_and_rounds_as_in_numpy(dtype):
 
 
 @pytest.mark.parametrize(
-    ("given", "wanted"), [("i1", "i8"), ("u1", "f4"), ("f2", "f4"), (BFLOAT16, "f4"), ("f4", "f8")]
+    ("given", "wanted"), [("i1", "i8"), ("u1", "u4"), ("f2", "f4"), (BFLOAT16, "f4"), ("f4", "f8")]
 )
 def test_dtype_widens(given, wanted, rng):
     a, b = random_array(rng, (9, 70), given), random_array(rng, (70, 20), given)
@@ -258,6 +273,11 @@ A = np.ones((2, 2), np.int8)
         ({"a": A.astype("u8")}, TypeError, "no integer dtype"),
         ({"a": A.astype(complex)}, TypeError, "complex"),
         ({"dtype": "i2"}, TypeError, "does not widen"),
+        ({"dtype": "u4"}, TypeError, "does not widen"),
+        ({"dtype": "f4"}, TypeError, "never summed as floats"),
+        ({"dtype": "foo"}, TypeError, "dtype must be"),
+        ({"bias": np.nan}, ValueError, "bias holds NaN"),
+        ({"clip": (2**60 + 1, 2**60)}, ValueError, "low <= high"),
         ({"axes": (0, 1)}, TypeError, "MatMulAxes"),
         ({"axes": MatMulAxes.default(3)}, ValueError, "a_k"),
         ({"bias": np.ones(3)}, ValueError, "bias has shape"),
@@ -280,6 +300,8 @@ def test_bad_arguments_are_named(arguments, error, message):
         ({"dtype": "i4"}, TypeError, "int8 or uint8"),
         ({"a_scale": [1, 2, 3]}, ValueError, r"a_scale has shape \(3,\)"),
         ({"b_scale": np.nan}, ValueError, "finite"),
+        ({"a_scale": 1e30, "b_scale": 1e30}, ValueError, "finite"),
+        ({"b_zero_point": None}, TypeError, "b_zero_point must be a number"),
         ({"scale": 0}, ValueError, "zero"),
         ({"a_zero_point": 200}, ValueError, "must fit int8"),
         ({"zero_point": 0.5}, TypeError, "integers"),
@@ -289,3 +311,29 @@ def test_bad_arguments_are_named(arguments, error, message):
 def test_bad_quantisation_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         qmatmul(**{"a": A, "b": A, **LEVELS, **arguments})
+
+
+def test_scales_may_keep_their_dims():
+    flat = {**LEVELS, "a_scale": [1.0, 2.0], "b_scale": [3.0, 5.0]}
+    kept = {**LEVELS, "a_scale": [[1.0], [2.0]], "b_scale": [[3.0, 5.0]]}
+    np.testing.assert_array_equal(qmatmul(A, A, **kept), reference.qmatmul(A, A, **flat))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"b": 3.0}, ValueError, "at least one axis"),
+        ({"b": A > 0}, TypeError, "bool"),
+        ({"b": A, "axes": (0, 1, 5, 6, 0, 1)}, ValueError, "b_k=5"),
+        ({"a": A, "dtype": complex}, TypeError, "complex"),
+        ({"b": A, "bias": np.ones(5)}, ValueError, "bias has shape"),
+    ],
+)
+def test_a_hopeless_operator_is_refused_when_made(arguments, error, message):
+    with pytest.raises(error, match=message):
+        MatMul(**arguments)
+
+
+def test_a_broadcast_out_holds_no_running_sums():
+    out = np.lib.stride_tricks.as_strided(np.zeros(16), (40, 16), (0, 8))
+    assert (matmul(np.ones((40, 2000)), np.ones((2000, 16)), out=out) == 2000).all()

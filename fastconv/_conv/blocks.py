@@ -19,6 +19,13 @@ _FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using t
 _PIXEL_LANE_ROWS = 64
 _ROW_START = 256  # what starting a row of a plane costs, in pixels
 _ENOUGH_TASKS, _SHORT_TASK_CYCLES = 48, 200_000
+_FEWEST_TASKS, _SHORTEST_TASK_CYCLES = 8, 12_500
+
+# The cost model, in vector multiply-adds.
+_SUM_OVERHEAD = 2  # starting a vector of sums and storing it
+_UNALIGNED_ROW, _LONE_UNALIGNED_ROW = 1.15, 1.7  # pixel lanes wait for their loads, few rows most
+_LONE_VECTOR = 1.2  # one broadcast for each multiply-add
+_COPY, _TRANSPOSING_COPY = 4, 8
 
 
 class Blocks:
@@ -51,8 +58,10 @@ class Blocks:
             pass
         while self._too_large(budget) and self._halve_if_cheap():
             pass
+        while self.groups > 1 and self._bytes() > _MAX_TASK_BYTES:
+            self.groups //= 2
         if many_groups and self.block == self.positions:
-            room = min(budget // max(self._bytes(), 1), self.tasks // 8)
+            room = min(budget // self._bytes(), self.tasks // _FEWEST_TASKS)
             self.groups = min(self.groups * max(room, 1), packing.groups)
 
     def _tiles_fit_result(self) -> bool:
@@ -102,15 +111,14 @@ class Blocks:
         tasks = self.tasks
         if tasks >= _ENOUGH_TASKS:
             return False
-        return self.cycles() / tasks > (
-            _SHORT_TASK_CYCLES if tasks >= 8 else _SHORT_TASK_CYCLES / 16
-        )
+        short = _SHORT_TASK_CYCLES if tasks >= _FEWEST_TASKS else _SHORTEST_TASK_CYCLES
+        return self.cycles() / tasks > short
 
     def _halve(self) -> bool:
         """Halve the axis whose halo, and the cost of starting a row, grow the least by it."""
         halos = [reach.segments(size).halo for reach, size in zip(self.reaches, self.block[1:])]
         row_start = 2 if self.layout.interleaved and not self.pixel_lanes else _ROW_START
-        overheads = [0, halos[0] + 0.1, halos[1] + 0.2, halos[2] + row_start]
+        overheads = [0, halos[0] + 0.1, halos[1] + 0.2, halos[2] + row_start]  # outer axes win ties
         axes = [axis for axis in range(4) if self.block[axis] > 1]
         if not axes:
             return False
@@ -139,22 +147,21 @@ class Blocks:
         if self.slides and self.pixel_lanes:
             _, _, height, width = self.block
             padded = round_up(height, kernel.SLIDING_ROWS) * round_up(width, lanes)
-            per_vector, vectors = (
-                self.passes[0].steps + 2.0,
-                pixels * padded / (height * width * lanes),
-            )
+            per_vector = float(self.passes[0].steps + _SUM_OVERHEAD)
+            vectors = pixels * padded / (height * width * lanes)
         elif self.pixel_lanes:
-            # A tile of few rows waits for its unaligned loads; any tile has to store its sums.
-            rows = [(packing.outputs * work.phases, work.steps) for work in self.passes]
-            per_vector = sum(max(1.15 * count, 1.7) * (steps + 2) for count, steps in rows)
+            per_vector = sum(
+                max(_UNALIGNED_ROW * packing.outputs * work.phases, _LONE_UNALIGNED_ROW)
+                * (work.steps + _SUM_OVERHEAD)
+                for work in self.passes
+            )
             vectors = pixels * self._rows_of_sums() / math.prod(self.block) / lanes
         else:
-            width = ceil_div(packing.outputs, lanes)
-            per_vector = max(width, 1.2) * sum(work.steps + 2 for work in self.passes)
+            width = max(ceil_div(packing.outputs, lanes), _LONE_VECTOR)
+            per_vector = width * sum(work.steps + _SUM_OVERHEAD for work in self.passes)
             vectors = pixels
-        outputs = (
-            pixels * sum(work.phases for work in self.passes) * packing.outputs * packing.groups
-        )
+        phases = sum(work.phases for work in self.passes)
+        outputs = pixels * phases * packing.outputs * packing.groups
         copied = self._strips() * self._strip_words() + outputs * (not self.sums_in_place)
-        transposing = self.pixel_lanes == self.layout.interleaved
-        return vectors * per_vector * packing.groups + copied * (8 if transposing else 4) / lanes
+        copy = _TRANSPOSING_COPY if self.pixel_lanes == self.layout.interleaved else _COPY
+        return vectors * per_vector * packing.groups + copied * copy / lanes

@@ -76,28 +76,22 @@ class Packing:
         self.key = repr((filters, bands, walk, word, depth))  # a string remembers its hash
         self.filters, self.walk, self.word, self.depth = filters, walk, word, depth
         self.lanes: int = kernel.VECTOR_BYTES // word.itemsize
-        self.groups, self.inputs, self.outputs = (
-            filters.groups,
-            filters.inputs // depth,
-            filters.outputs,
-        )
-        channels = filters.groups if walk == Walk.DEPTHWISE else filters.outputs
-        vectors = ceil_div(channels, self.lanes)
-        widest = (
-            _DEPTHWISE_CHANNELS // self.lanes if walk == Walk.DEPTHWISE else kernel.PANEL_VECTORS
-        )
-        self.panel = even_block(vectors, widest) * self.lanes
         if walk == Walk.DEPTHWISE:
-            self.groups, self.inputs, self.outputs = (
-                ceil_div(channels, self.panel),
-                self.panel,
-                self.panel,
-            )
+            self.panel = self._even_panel(filters.groups, _DEPTHWISE_CHANNELS // self.lanes)
+            self.groups = ceil_div(filters.groups, self.panel)
+            self.inputs = self.outputs = self.panel
+        else:
+            self.panel = self._even_panel(filters.outputs, kernel.PANEL_VECTORS)
+            self.groups = filters.groups
+            self.inputs, self.outputs = filters.inputs // depth, filters.outputs
 
         self.group_words = 0
         self.passes = {
             band: [self._place(runs) for runs in product(*band)] for band in product(*bands)
         }
+
+    def _even_panel(self, channels: int, most_vectors: int) -> int:
+        return even_block(ceil_div(channels, self.lanes), most_vectors) * self.lanes
 
     def _place(self, runs: tuple[Run, ...]) -> Pass:
         phases, taps = math.prod(run.phases for run in runs), math.prod(run.taps for run in runs)
@@ -114,17 +108,8 @@ class Packing:
         packed = empty((round_up(self.groups * self.group_words, self.lanes),), self.word)
         packed.fill(0)
         copy = specialise(kernel.pack, self.word)
-        pieces, pair_step = self._weight_pieces, self._weight_steps[2]
-        launch(
-            copy,
-            weight.size / 2,
-            packed,
-            weight,
-            type_code(weight.dtype),
-            pieces,
-            self.depth,
-            pair_step,
-        )
+        code, pieces, by_input = type_code(weight.dtype), self._weight_pieces, self._weight_steps[2]
+        launch(copy, weight.size / 2, packed, weight, code, pieces, self.depth, by_input)
         if bias is not None:
             launch(copy, 0, packed, bias, type_code(bias.dtype), self._bias_pieces, 1, 0)
         return packed
@@ -175,12 +160,8 @@ class Packing:
             return
         channels, by_channel, pitch = self.outputs, by_output, work.pitch
         if self.walk == Walk.DEPTHWISE:
-            groups, channels, by_channel, pitch = (
-                [],
-                self.filters.groups,
-                by_group,
-                self.group_words,
-            )
+            groups = []
+            channels, by_channel, pitch = self.filters.groups, by_group, self.group_words
         whole, rest = divmod(channels, self.panel)
         by_panel = self.panel * by_channel
         yield 0, work.weights, [*groups, (whole, by_panel, pitch), (self.panel, by_channel, 1)]

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from fastconv._windows import Window
 
+_FEW_PHASES = 8
+
 
 class Run(NamedTuple):
     """Consecutive phases that read the same inputs, and so can share one matrix product.
@@ -51,17 +53,16 @@ def transposed_bands(window: Window, lead: int, run_size: int, band_size: int) -
     single = {}
     for tap in range(min(window.kernel, period)):
         shift, phase = divmod(tap * dilation - window.begin + lead, stride)
-        taps = len(range(tap, window.kernel, period))
         single[phase - lead] = Run(
-            phase - lead,
-            1,
-            taps,
-            tap,
-            min(period, window.kernel),
-            -shift,
-            -dilation * period // stride,
+            phase=phase - lead,
+            phases=1,
+            taps=len(range(tap, window.kernel, period)),
+            tap=tap,
+            tap_step=min(period, window.kernel),
+            offset=-shift,
+            offset_step=-dilation * period // stride,
         )
-    if stride <= 8 * len(single):
+    if stride <= max(2 * len(single), _FEW_PHASES):
         single = {phase: Run(phase, 1, 0) for phase in range(-lead, stride - lead)} | single
 
     bands: list[list[Run]] = []

@@ -1,18 +1,19 @@
 """The choice of how to run a convolution, from its shapes alone."""
 
-import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastconv._conv.blocks import Blocks
 from fastconv._conv.packing import Filters, Packing, Walk
-from fastconv._conv.phases import Band, forward_bands, phase_count, transposed_bands
+from fastconv._conv.phases import Band, forward_bands, transposed_bands
 from fastconv._conv.strip import Reach
 from fastconv._conv.tables import Tables
 from fastconv._dtypes import DType
 from fastconv._layout import Layout
 from fastconv._windows import Window
 
+_NO_LEAD = (0, 0, 0)
 _BAND_PHASES = 64
 _SLIDING_STEPS = 1024
 _CYCLES_PER_NS = 4
@@ -44,40 +45,46 @@ def plan(problem: Problem, skip_padding: bool = False) -> Plan:
     Lanes hold pixels, which suits few output channels and wide rows, or output channels, which
     suits small images and interleaved memory. Only pixel lanes can `skip_padding`.
     """
-    filters = problem.filters
-    no_lead: tuple[int, ...] = (0, 0, 0)
-    ways = [(Walk.PIXEL_LANES, no_lead)]
-    if not skip_padding:
-        leads = tuple(w.begin % w.stride if w.stride <= w.kernel else 0 for w in problem.windows)
-        if filters.transposed and leads != no_lead:
-            ways.append((Walk.PIXEL_LANES, leads))
-        if filters.outputs > 1:
-            ways.append((Walk.CHANNEL_LANES, no_lead))
-        elif filters.inputs == 1 and filters.groups > 1:
-            ways.append((Walk.DEPTHWISE, no_lead))
-
+    filters, depth = problem.filters, 1 if skip_padding else problem.depth
     candidates = []
-    for walk, leads in ways:
+    for walk, leads in [(Walk.PIXEL_LANES, _NO_LEAD)] if skip_padding else _ways(problem):
         bands = _bands(problem, walk, leads)
-        packing = _packing(filters, bands, walk, problem.word, 1 if skip_padding else problem.depth)
+        packing = _packing(filters, bands, walk, problem.word, depth)
         reaches = [Reach(*axis, filters.transposed) for axis in zip(problem.windows, bands)]
         if not all(reach.bands for reach in reaches):
             return Plan(packing, None, True, 0)
-        slides = [walk == Walk.DEPTHWISE]
-        if walk == Walk.PIXEL_LANES and _may_slide(problem):
-            slides.append(True)
-        candidates += [Blocks(packing, problem.source, reaches, s, problem.rounds) for s in slides]
+        candidates += [
+            Blocks(packing, problem.source, reaches, slides, problem.rounds)
+            for slides in _sliding_choices(packing)
+        ]
     best = min(candidates, key=Blocks.cycles)
-    gaps = any(sum(map(phase_count, reach.bands)) < reach.out_stride for reach in best.reaches)
+    gaps = any(reach.leaves_gaps() for reach in best.reaches)
     tables = Tables(best, problem.result, skip_padding).build()
     return Plan(best.packing, tables, gaps, best.cycles() / _CYCLES_PER_NS)
 
 
-def _may_slide(problem: Problem) -> bool:
+def _ways(problem: Problem) -> Iterator[tuple[Walk, tuple[int, ...]]]:
+    """The walks that apply, each with its lead along every axis: see `transposed_bands`."""
+    filters = problem.filters
+    yield Walk.PIXEL_LANES, _NO_LEAD
+    leads = tuple(w.begin % w.stride if w.stride <= w.kernel else 0 for w in problem.windows)
+    if filters.transposed and leads != _NO_LEAD:
+        yield Walk.PIXEL_LANES, leads
+    if filters.outputs > 1:
+        yield Walk.CHANNEL_LANES, _NO_LEAD
+    elif filters.inputs == 1 and filters.groups > 1:
+        yield Walk.DEPTHWISE, _NO_LEAD
+
+
+def _sliding_choices(packing: Packing) -> list[bool]:
     """A sliding tile makes one output channel, in one unbroken sum, which must stay accurate."""
-    transposed, _, inputs, outputs, kernel = problem.filters
-    short = inputs * math.prod(kernel) <= _SLIDING_STEPS
-    return not transposed and outputs == problem.depth == 1 and short
+    filters = packing.filters
+    steps = max(work.steps for passes in packing.passes.values() for work in passes)
+    short = steps <= _SLIDING_STEPS
+    if packing.walk == Walk.DEPTHWISE:
+        return [True] if short else []
+    lone = not filters.transposed and filters.outputs == packing.depth == 1
+    return [False, True] if lone and short else [False]
 
 
 _packing = lru_cache(maxsize=256)(Packing)

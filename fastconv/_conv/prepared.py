@@ -17,7 +17,7 @@ from fastconv._conv.run import (
 )
 from fastconv._dtypes import Array
 from fastconv._prepared import Prepared
-from fastconv._windows import as_padding
+from fastconv._windows import as_output_padding, as_padding
 
 
 class _Convolution(Prepared):
@@ -33,11 +33,11 @@ class _Convolution(Prepared):
         filters = read_filters(shape, self._rank, options)
         per_axis(options.stride, "stride", self._rank, 1)
         per_axis(options.dilation, "dilation", self._rank, 1)
-        per_axis(options.output_padding or 0, "output_padding", self._rank, 0)
-        as_padding(options.padding, self._rank)
-        self._bias = (
-            None if bias is None else as_bias(bias, filters.outputs * filters.groups).copy()
-        )
+        padding = as_padding(options.padding, self._rank)
+        if filters.transposed:
+            as_output_padding(options.output_padding, padding)
+        channels = filters.outputs * filters.groups
+        self._bias = None if bias is None else as_bias(bias, channels).copy()
         self._options = options
         self._packed: PackedWeights = {}
 

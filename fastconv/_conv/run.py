@@ -87,6 +87,11 @@ def resolve(
     if len(weight_shape) != (rank if bare else rank + 2):
         channels = "C_out, C_in / groups" if output_padding is None else "C_in, C_out / groups"
         expected = "a bare kernel, as x has no channel axis" if bare else f"({channels}, *kernel)"
+        if len(weight_shape) == rank:
+            expected += (
+                ". To filter each of C channels with one kernel, pass np.tile(kernel, "
+                f"(C{', 1' * (rank + 1)})) and groups=C{channels_hint(layout)}"
+            )
         raise ValueError(
             f"weight has shape {weight_shape}, but for a {rank}-D convolution of x with shape "
             f"{layout.shape} it must have {rank if bare else rank + 2} axes: {expected}"
@@ -166,6 +171,10 @@ def convolve(
     result = problem.result.destination(dtype, out, (x, weight, bias))
     if result.size == 0:
         return deliver(result, out)
+    target = problem.result.memory(result, (result.size,))
+    if weight.size == 0 or (x.size == 0 and problem.filters.transposed):
+        _fill_with_bias(target, problem.result, bias)
+        return deliver(result, out)
 
     def packed(packing: Packing) -> tuple[Array, bool]:
         found = None if kept is None else kept.get((packing.key, dtype))
@@ -184,15 +193,13 @@ def convolve(
         chosen = plan(problem, skip_padding=True)
         weights, _ = packed(chosen.packing)
 
-    source, target = layout.memory(x, (x.size,)), problem.result.memory(result, (result.size,))
+    source = layout.memory(x, (x.size,))
     if chosen.leaves_gaps:
         _fill_with_bias(target, problem.result, bias)
     if chosen.tables is not None:
-        run, codes = (
-            specialise(kernel.convolve, problem.word),
-            (type_code(x.dtype), type_code(dtype)),
-        )
-        launch(run, chosen.nanoseconds, chosen.tables, weights, source, codes[0], target, codes[1])
+        run = specialise(kernel.convolve, problem.word)
+        arrays = source, type_code(x.dtype), target, type_code(dtype)
+        launch(run, chosen.nanoseconds, chosen.tables, weights, *arrays)
     return deliver(result, out)
 
 

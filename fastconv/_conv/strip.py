@@ -38,6 +38,11 @@ class Reach:
         self._shared = self._cut(ordered, widest_gap=self.positions)
         self._apart = self._cut(ordered, widest_gap=1)
 
+    def leaves_gaps(self) -> bool:
+        """Whether some outputs belong to a phase that is in no band."""
+        phases = sum(min(band[-1].end, self.out_size) - band[0].phase for band in self.bands)
+        return phases < self.out_stride
+
     def offsets(self, run: Run) -> list[int]:
         return [run.offset - self._begin + tap * run.offset_step for tap in range(run.taps)]
 

@@ -101,6 +101,7 @@ class Tables:
         return start
 
     def _pass(self, band: tuple[Band, ...], work: Pass) -> list[int]:
+        """The fields of the kernel's struct Pass, in order."""
         taps, places = [], []
         for axis, (run, reach) in enumerate(zip(work.runs, self.blocks.reaches)):
             found = [self.segments[axis].place[offset] for offset in reach.offsets(run)]
@@ -113,17 +114,8 @@ class Tables:
         most = work.steps if self.skip_padding else _BLOCK_STEPS
         block_steps = even_block(work.steps, most) if work.steps else 0
         chain, link = self._chain(taps) if self.blocks.slides else (1, 1)
-        sizes = [
-            work.phases,
-            work.taps,
-            work.steps,
-            block_steps,
-            chain,
-            link,
-            work.weights,
-            work.pitch,
-        ]
-        return [*sizes, self._list(offsets), self._list(_sums(*places))]
+        sizes = [work.phases, work.taps, work.steps, block_steps, chain, link]
+        return [*sizes, work.weights, work.pitch, self._list(offsets), self._list(_sums(*places))]
 
     def _chain(self, taps: list[list[int]]) -> tuple[int, int]:
         """How many taps follow each other along a sliding tile's rows, and how many steps apart."""

@@ -16,6 +16,7 @@ from .simd.vec cimport maximum, minimum, round_even, sum_lanes
 from .tile cimport (
     MATRICES,
     MAX_ROWS,
+    MAX_VECTORS,
     SUM_REGISTERS,
     Tile,
     may_have_depth,
@@ -31,6 +32,8 @@ include "matmul_finish.pxi"
 
 VECTOR_BYTES = SIMD_BYTES
 PANEL_VECTORS = SUM_REGISTERS // 6
+TILE_VECTORS = MAX_VECTORS
+DOTTED_ROWS = DOT_ROWS
 HAS_INT16_PAIRS = bool(SIMD_HAS_INT16_PAIRS)
 
 

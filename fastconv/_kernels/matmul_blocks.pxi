@@ -160,8 +160,15 @@ cdef inline void dot_rows(
     cdef Vec[number] sums[DOT_ROWS]
     cdef Vec[number] part
     cdef Py_ssize_t width = lanes(right), k = 0, i
-    for i in range(rows):
+    for i in range(DOT_ROWS):
         sums[i] = zeros(right)
+    if rows == 1:  # one sum would wait for itself at every step
+        while k + DOT_ROWS * width <= steps:
+            for i in range(DOT_ROWS):
+                sums[i] = dot_add(load(left + k), load(right + k), sums[i], depth)
+                k += width
+        for i in range(1, DOT_ROWS):
+            sums[0] = sums[0] + sums[i]
     while k + width <= steps:
         for i in range(rows):
             sums[i] = dot_add(load(left + i * pitch + k), load(right + k), sums[i], depth)

@@ -120,36 +120,57 @@ cdef void rescale_row(
         store_up_to(line + column, cast(level, line), left)
 
 
+cdef Shape longest_line(const Job* job, Words sums, Shape shape) noexcept nogil:
+    """As many short rows, or small matrices, as can be finished as one line."""
+    cdef Py_ssize_t rows = job.geometry.bias_words // shape.columns
+    if job.scales.given or (sums.row != shape.columns and shape.rows > 1):
+        return Shape(1, 1, shape.columns, 0)
+    if rows >= shape.rows and sums.item == shape.rows * shape.columns:
+        return Shape(rows // shape.rows, shape.rows, shape.columns, 0)
+    return Shape(1, max(rows, 1), shape.columns, 0)
+
+
+cdef void adjust_sums(
+    const Job* job, const Task* task, number* memory, Words sums, Py_ssize_t first_row, Shape shape
+) noexcept nogil:
+    cdef const Geometry* geometry = job.geometry
+    cdef Shape most = longest_line(job, sums, shape)
+    cdef Py_ssize_t item, row, items, rows, length, length_held = 0
+    cdef number* line
+    cdef number* bias_line = memory + geometry.bias_room
+    cdef const char* bias_held = NULL
+    cdef Elements bias
+    cdef Box box
+    for item from 0 <= item < shape.items by most.items:
+        for row from 0 <= row < shape.rows by most.rows:
+            items, rows = min(most.items, shape.items - item), min(most.rows, shape.rows - row)
+            line = <number*>sums.start + item * sums.item + row * sums.row
+            length = items * rows * shape.columns
+            if geometry.has_bias:
+                bias = corner_of(task.bias, geometry.bias, task, first_row + row)
+                bias = advanced(bias, item * geometry.bias.item)
+                if bias.data != bias_held or length > length_held:
+                    clear(&box)
+                    add_axis(&box, items, geometry.bias.item, rows * shape.columns)
+                    add_axis(&box, rows, geometry.bias.row, shape.columns)
+                    add_axis(&box, shape.columns, geometry.bias.column, 1)
+                    read_box(bias_line, bias, &box)
+                    bias_held, length_held = bias.data, length
+                add_row(line, bias_line, length)
+            if job.bounds:
+                clip_row(line, <const number*>job.bounds, geometry.unsigned_sums, length)
+            if number is int32_t:
+                if job.scales.given:
+                    rescale_row(line, job.scales, task.row + first_row + row, task.column, length)
+
+
 cdef void finish(
     const Job* job, const Task* task, number* memory, Words sums, Py_ssize_t first_row, Shape shape
 ) noexcept nogil:
     cdef const Geometry* geometry = job.geometry
-    cdef Py_ssize_t item, row
-    cdef number* line
-    cdef number* bias_row = memory + geometry.bias_room
-    cdef const char* bias_held = NULL
-    cdef Elements bias
     cdef Box box
-    for item in range(shape.items if geometry.has_bias or job.bounds or job.scales.given else 0):
-        for row in range(shape.rows):
-            line = <number*>sums.start + item * sums.item + row * sums.row
-            if geometry.has_bias:
-                bias = corner_of(task.bias, geometry.bias, task, first_row + row)
-                bias = advanced(bias, item * geometry.bias.item)
-                if bias.data != bias_held:
-                    clear(&box)
-                    add_axis(&box, shape.columns, geometry.bias.column, 1)
-                    read_box(bias_row, bias, &box)
-                    bias_held = bias.data
-                add_row(line, bias_row, shape.columns)
-            if job.bounds:
-                clip_row(line, <const number*>job.bounds, geometry.unsigned_sums, shape.columns)
-            if number is int32_t:
-                if job.scales.given:
-                    rescale_row(
-                        line, job.scales, task.row + first_row + row, task.column, shape.columns
-                    )
-
+    if geometry.has_bias or job.bounds or job.scales.given:
+        adjust_sums(job, task, memory, sums, first_row, shape)
     if not geometry.c_ready:
         clear(&box)
         add_axis(&box, shape.items, geometry.c.item, sums.item)

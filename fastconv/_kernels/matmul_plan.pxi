@@ -21,6 +21,7 @@ ctypedef struct Geometry:
     # Where each buffer starts in a thread's scratch, and the size of it all, in words.
     Py_ssize_t left_room, right_room, sums_room, bias_room
     Py_ssize_t ones_room, row_totals_room, column_totals_room, room
+    Py_ssize_t bias_words  # the least that the bias's buffer holds
 
 ctypedef struct BatchAxis:
     Py_ssize_t extent, a, b, c, bias

@@ -33,18 +33,18 @@ def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
         natural = INT32 if max(a.itemsize, b.itemsize) < 4 else natural
     if wanted is None:
         return natural
-    if c_type(wanted) is None or not wanted.isnative or not _widens(natural, wanted):
+    if is_float(wanted) and not is_float(natural):
+        raise TypeError(
+            f"dtype={wanted} does not widen {natural}, since integers are never summed as floats: "
+            f"cast the result, or one operand, with .astype(np.{wanted})"
+        )
+    holds_both = c_type(wanted) and promote(promote(a, b), wanted) == wanted
+    if not holds_both or wanted.itemsize < natural.itemsize:
         raise TypeError(
             f"dtype={wanted} does not widen {natural}, the dtype of {a} by {b}: "
             "leave it out, and cast the result"
         )
     return wanted
-
-
-def _widens(natural: DType, wanted: DType) -> bool:
-    if is_float(wanted) and not is_float(natural):
-        return wanted.itemsize >= natural.itemsize
-    return promote(natural, wanted) == wanted
 
 
 @cache

@@ -20,7 +20,7 @@ from fastconv._matmul.problem import (
     Signature,
     as_problem,
     batch_axes,
-    fold_batch_into_rows,
+    fold_batch,
 )
 from fastconv._sizes import ceil_div, even_block, round_up
 from fastconv._threads import team_size
@@ -28,12 +28,15 @@ from fastconv._threads import team_size
 _BLOCK_STEPS = 512  # KC
 _DOT_STEPS = 4096
 _STREAM_STEPS = 8  # rows of an unpacked B that are read side by side: the ways of an L1 set
+_STREAM_BYTES = 16 << 10  # or more of them, if they lie this close together
 _STREAM_PART_STEPS = 256
 _PANELS_BYTES = (512 if kernel.VECTOR_BYTES == 64 else 256) << 10  # a packed block of B stays in L2
 _L1_BYTES = 24 << 10
 _MAX_BLOCK_ROWS, _MAX_BLOCK_COLUMNS = 1536, 4096
 _WHOLE_TILES = 24  # rows that every height of tile divides
 _SHORT_ROWS, _SHORT_STEPS = 64, 64
+_BIAS_WORDS = 1024  # short rows take their bias this many words at a time
+_STREAM_ROWS = 3  # so few rows wait for memory, and leave registers for a wider panel
 _FEW_ROWS = 12  # packing B for so few would cost more than it saves
 _PART_STEPS, _MAX_PARTS, _SMALL_RESULT = 2048, 32, 128 * 128
 
@@ -67,12 +70,11 @@ def plan(
     c: Signature,
     bias: Signature | None,
     constant: str,
-    quantised: bool,
+    uniform: tuple[bool, bool],
     threads: int,
 ) -> Plan:
-    problem = as_problem(contraction, a, b, c, bias, constant)
-    if not quantised:  # scales belong to rows
-        problem = fold_batch_into_rows(problem)
+    """`uniform` tells whether all rows, and all columns, have the same scale and zero point."""
+    problem = fold_batch(as_problem(contraction, a, b, c, bias, constant), *uniform)
     arithmetic = arithmetic_of(a[2], b[2], c[2])
     swapped, dots = _orient(problem, arithmetic)
     planner = _Planner(problem.transposed() if swapped else problem, arithmetic, dots, threads)
@@ -104,7 +106,9 @@ class _Planner:
         self.steps = ceil_div(problem.k, self.depth)
         self.batch = math.prod(problem.batch)
         vectors = ceil_div(problem.n, self.lanes)
-        self.panel = problem.n if dots else even_block(vectors, kernel.PANEL_VECTORS) * self.lanes
+        wide = problem.m <= _STREAM_ROWS and not problem.b.constant
+        widest = kernel.TILE_VECTORS if wide else kernel.PANEL_VECTORS
+        self.panel = problem.n if dots else even_block(vectors, widest) * self.lanes
 
         work = problem.m * (problem.n / self.lanes if dots else vectors) * (self.steps + 4)
         traffic = (problem.m + problem.n) * self.steps / self.lanes
@@ -112,9 +116,8 @@ class _Planner:
         self.threads = team_size(self.nanoseconds, threads)
 
         # VNNI multiplies an unsigned A by a signed B.
-        flips = [
-            self.depth == 4 and array.dtype.kind == kind for array, kind in zip(problem[4:], "iu")
-        ]
+        vnni = self.depth == 4
+        flips = (vnni and problem.a.dtype.kind == "i", vnni and problem.b.dtype.kind == "u")
         self.shifts = (128 * flips[0], -128 * flips[1])
         self.packed = None
         if problem.a.constant or problem.b.constant:
@@ -128,9 +131,8 @@ class _Planner:
         self._share_out_c()
 
     def _holds_words(self, array: Matrices) -> bool:
-        return array.dtype.itemsize == self.word.itemsize and is_float(array.dtype) == is_float(
-            self.word
-        )
+        same_kind = is_float(array.dtype) == is_float(self.word)
+        return same_kind and array.dtype.itemsize == self.word.itemsize
 
     def _choose_what_to_pack(self) -> None:
         _, m, n, k, a, b, c, _ = self.problem
@@ -143,13 +145,13 @@ class _Planner:
             in_place = (b.column == 1 or n == 1) and m <= (4 * _FEW_ROWS if small else _FEW_ROWS)
         in_place &= self._holds_words(b) and not b.constant and k > 0
         self.b_ready = b.constant or in_place
-        self.streams = in_place and not self.dots and abs(b.row) > 4 * self.panel and not small
+        self.streams = in_place and not self.dots and abs(b.row) > self.panel and not small
 
     def _split_k(self) -> None:
         self.parts, self.part_steps = 1, self.steps
         size = self.batch * self.problem.m * self.problem.n
         # Streaming threads read whole rows of B each, which memory serves faster than half rows.
-        memory_bound = self.streams and self.problem.m <= 3
+        memory_bound = self.streams and self.problem.m <= _STREAM_ROWS
         fewest = _STREAM_PART_STEPS if memory_bound else _PART_STEPS
         narrow = memory_bound or max(self.problem.m, self.problem.n) <= 256
         if self.steps >= 2 * fewest and size <= _SMALL_RESULT and narrow:
@@ -157,7 +159,8 @@ class _Planner:
             self.parts, self.c_ready = ceil_div(self.steps, self.part_steps), False
         most = _DOT_STEPS if self.dots else _BLOCK_STEPS
         if self.streams:
-            most = _STREAM_STEPS if memory_bound else 2 * _STREAM_STEPS
+            near = _STREAM_BYTES // (abs(self.problem.b.row) * self.word.itemsize)
+            most = max(_STREAM_STEPS if memory_bound else 2 * _STREAM_STEPS, near)
         elif self.problem.m <= _SHORT_ROWS and self.problem.b.column == 1 and not self.b_ready:
             most = _SHORT_STEPS  # packing dominates, and is fastest along long rows
         block_steps = even_block(max(self.part_steps, 1), most, self.lanes)
@@ -180,9 +183,8 @@ class _Planner:
 
         # A chunk of rows is packed, summed and finished while it stays in cache.
         rows = 4 * _L1_BYTES // (size * max(steps, self.block_columns))
-        self.chunk_rows = min(max(rows // 48, 1) * 48, self.block_rows)
-        if self.dots:
-            self.chunk_rows = min(max(rows // 4, 1) * 4, self.block_rows)
+        unit = kernel.DOTTED_ROWS if self.dots else 2 * _WHOLE_TILES
+        self.chunk_rows = min(max(rows // unit, 1) * unit, self.block_rows)
 
         self.block_items = 1
         if self.chunk_rows == m and self.block_columns >= n and self.parts == 1:
@@ -190,7 +192,11 @@ class _Planner:
             self.block_items = min(max(2 * _L1_BYTES // item, 1), max(self.problem.batch))
 
     def _span(self, block: tuple[int, int]) -> float:
-        """The relative time until the last thread is done. Short tasks even out a slow thread."""
+        """The relative time until the last thread is done. Short tasks even out a slow thread.
+
+        The unit is one element of C. Fetching a column of B or a row of A costs a few of those,
+        and more where it must be packed.
+        """
         rows, columns = block
         tasks = (
             self.batch
@@ -209,7 +215,7 @@ class _Planner:
             "left_room": 0 if self.a_ready else items * self.chunk_rows * steps,
             "right_room": 0 if self.b_ready and not self._b_end() else items * steps * columns,
             "sums_room": 0 if self.c_ready or self.parts > 1 else items * summed_rows * columns,
-            "bias_room": columns,
+            "bias_room": max(columns, _BIAS_WORDS),
             "ones_room": steps,
             "row_totals_room": items * self.block_rows,
             "column_totals_room": items * columns,
@@ -255,10 +261,11 @@ class _Planner:
             "b_panel": b_panel,
             "b_end": self._b_end(),
             "tasks": runs * blocks * self.parts,
+            "bias_words": _BIAS_WORDS,
             **self._rooms(),
-            **vars(self),
+            **vars(self),  # the other fields of the kernel's Geometry are attributes of their name
         }
-        for name, array, item in zip(("a", "b", "c", "bias"), problem[4:], axes[0][1:]):
+        for name, array, item in zip(("a", "b", "c", "bias"), problem.arrays, axes[0][1:]):
             geometry[name] = {"item": item, "row": array.row, "column": array.column}
             geometry[f"{name}_code"] = type_code(array.dtype)
         return kernel.Plan(geometry, np.array(axes, np.intp))

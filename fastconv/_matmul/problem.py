@@ -45,6 +45,10 @@ class Problem(NamedTuple):
     c: Matrices
     bias: Matrices
 
+    @property
+    def arrays(self) -> tuple[Matrices, ...]:
+        return self.a, self.b, self.c, self.bias
+
     def transposed(self) -> "Problem":
         """The same work, as the transpose of C from those of B and A."""
         a, b, c, bias = (array.transposed() for array in (self.b, self.a, self.c, self.bias))
@@ -122,13 +126,13 @@ def as_problem(
 
 def _with_batch(problem: Problem, axes: list[Shape]) -> Problem:
     batch, *steps = zip(*axes or [(1, 0, 0, 0, 0)])
-    a, b, c, bias = (array._replace(batch=step) for array, step in zip(problem[4:], steps))
+    a, b, c, bias = (array._replace(batch=step) for array, step in zip(problem.arrays, steps))
     return problem._replace(batch=batch, a=a, b=b, c=c, bias=bias)
 
 
 def batch_axes(problem: Problem) -> list[Shape]:
     """Each batch axis's size, and its step in A, B, C and the bias."""
-    return list(zip(problem.batch, *(array.batch for array in problem[4:])))
+    return list(zip(problem.batch, *(array.batch for array in problem.arrays)))
 
 
 def _simplify_batch(problem: Problem) -> Problem:
@@ -142,8 +146,14 @@ def _simplify_batch(problem: Problem) -> Problem:
     return _with_batch(problem, joined)
 
 
-def fold_batch_into_rows(problem: Problem) -> Problem:
-    """Make one tall product of a batch that shares B, so that B is packed once."""
+def fold_batch(problem: Problem, into_rows: bool, into_columns: bool) -> Problem:
+    """Make one tall product of a batch that shares B, or one wide product if it shares A."""
+    if into_rows:
+        problem = _fold_into_rows(problem)
+    return _fold_into_rows(problem.transposed()).transposed() if into_columns else problem
+
+
+def _fold_into_rows(problem: Problem) -> Problem:
     *outer, (size, a_step, b_step, c_step, bias_step) = batch_axes(problem)
     arrays, steps = (problem.a, problem.c, problem.bias), (a_step, c_step, bias_step)
     if b_step or problem.a.constant or math.prod(problem.batch) == 1:

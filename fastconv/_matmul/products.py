@@ -4,7 +4,8 @@ from typing import Any
 
 from fastconv._arguments import as_dtype
 from fastconv._arrays import as_array
-from fastconv._dtypes import Array
+from fastconv._axis_ops import resolve
+from fastconv._dtypes import Array, is_float
 from fastconv._matmul.arithmetic import result_dtype
 from fastconv._matmul.problem import contract
 from fastconv._matmul.run import Bounds, Constant, as_axes, as_bias, as_bounds, multiply
@@ -26,7 +27,7 @@ def _product(
     dtype = result_dtype(a.dtype, b.dtype, None if dtype is None else as_dtype(dtype, "dtype"))
     if bias is not None:
         bias = as_bias(bias, contraction.shape, dtype)
-    return multiply(a, b, contraction, dtype, bias, out, bounds, constant)
+    return multiply(a, b, contraction, dtype, bias, out, bounds=bounds, constant=constant)
 
 
 def matmul(
@@ -49,8 +50,8 @@ def matmul(
         Where m, k and n are in `a`, `b` and the result. The other axes are batch axes, matched
         from the right and broadcast. Without it, shapes follow ``np.matmul``.
     dtype : dtype, optional
-        Widens the result. By default floats promote, integers narrower than 32 bits give int32,
-        and wider ones promote. Integer sums are exact, and wrap.
+        Widens the result, within its kind. By default floats promote, integers narrower than 32
+        bits give int32, and wider ones promote. Integer sums are exact, and wrap.
     bias : array_like, optional
         Cast to the result's dtype, broadcast against it and added.
     clip : (low, high), optional
@@ -111,6 +112,20 @@ class MatMul(Prepared):
         self._axes, self._bounds = as_axes(axes), as_bounds(clip)
         self._dtype = None if dtype is None else as_dtype(dtype, "dtype")
         self._bias = None if bias is None else as_array(bias, "bias").copy()
+        self._refuse_the_hopeless()
+
+    def _refuse_the_hopeless(self) -> None:
+        """Raise now for what no other operand could make right."""
+        name, operand, dtype = self._constant.name, self._operand, self._dtype
+        if operand.ndim == 0:
+            raise ValueError(f"{name} needs at least one axis: use * to multiply by a scalar")
+        other = dtype if dtype is not None and is_float(dtype) else operand.dtype
+        result_dtype(operand.dtype, other, dtype)
+        if self._axes:
+            for field in ("a_m", "a_k") if name == "a" else ("b_k", "b_n"):
+                resolve(field, getattr(self._axes, field), operand.ndim, name)
+        elif name == "b" and operand.ndim > 1 and self._bias is not None:
+            as_bias(self._bias, (*self._bias.shape[:-1], operand.shape[-1]), self._bias.dtype)
 
     def _arguments(self) -> dict[str, Any]:
         return {

@@ -1,5 +1,6 @@
 """The product of quantised matrices."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -19,31 +20,35 @@ def _require_bytes(dtype: DType, name: str) -> None:
 
 
 def _series(value: Any, name: str, length: int) -> Array:
+    if value is None:
+        raise TypeError(f"{name} must be a number, got None")
     array = as_array(value, name)
-    if array.shape not in ((), (1,), (length,)):
+    kept_dims = (length, 1) if name.startswith("a_") else (1, length)
+    if array.shape not in ((), (1,), (length,), kept_dims):
         expected = "a scalar" if length == 1 else f"a scalar or have shape ({length},)"
         raise ValueError(f"{name} has shape {array.shape}, but must be {expected}")
     return array.reshape(-1)
 
 
-def _scales(value: Any, name: str, length: int) -> Array:
-    with np.errstate(over="ignore"):
-        scales = _series(value, name, length).astype(np.float32)
-    if not np.isfinite(scales).all():
-        raise ValueError(f"{name} must be finite in float32, got {value!r}")
-    return scales
+@np.errstate(all="ignore")
+def _scales(a_scale: Any, b_scale: Any, scale: Any, m: int, n: int) -> tuple[Array, Array, float]:
+    left = _series(a_scale, "a_scale", m).astype(np.float32)
+    right = _series(b_scale, "b_scale", n).astype(np.float32)
+    (divisor,) = _series(scale, "scale", 1).astype(np.float32)
+    largest = abs(left).max(initial=0) * abs(right).max(initial=0) / divisor
+    if not (math.isfinite(largest) and math.isfinite(divisor)):
+        raise ValueError(
+            "a_scale * b_scale / scale must be finite in float32, and scale not zero: "
+            f"got a_scale={a_scale!r}, b_scale={b_scale!r} and scale={scale!r}"
+        )
+    return left, right, float(divisor)
 
 
 def _integers(array: Array, name: str, dtype: DType) -> Array:
     if is_float(array.dtype):
         raise TypeError(f"{name} must hold integers, got {array.dtype}")
-    limits = np.iinfo(dtype)
-    if (
-        array.dtype != dtype
-        and array.size
-        and not limits.min <= array.min() <= array.max() <= limits.max
-    ):
-        raise ValueError(f"{name} must fit {dtype}, but runs from {array.min()} to {array.max()}")
+    if array.dtype != dtype and (misfits := array[array.astype(dtype) != array]).size:
+        raise ValueError(f"{name} must fit {dtype}, but holds {misfits[0]}")
     return array.astype(INT32, copy=False)
 
 
@@ -104,17 +109,16 @@ def qmatmul(
         _require_bytes(given, name)
     contraction = contract(a.shape, b.shape, as_axes(axes))
     _, m, n = split(contraction.shape, contraction.c, 1)
+    left, right, divisor = _scales(a_scale, b_scale, scale, m, n)
     levels = Levels(
         (
             _zero_points(a_zero_point, "a_zero_point", m, a.dtype),
             _zero_points(b_zero_point, "b_zero_point", n, b.dtype),
         ),
-        (_scales(a_scale, "a_scale", m), _scales(b_scale, "b_scale", n)),
-        _scales(scale, "scale", 1).item(),
+        (left, right),
+        divisor,
         _zero_points(zero_point, "zero_point", 1, dtype).item(),
     )
-    if levels.scale == 0:
-        raise ValueError(f"scale must not be zero in float32, got {scale!r}")
     if bias is not None:
         bias = as_bias(_integers(as_array(bias, "bias"), "bias", INT32), contraction.shape, INT32)
     return multiply(a, b, contraction, dtype, bias, out, levels=levels)

@@ -32,6 +32,11 @@ class Levels(NamedTuple):
     scale: float
     zero_point: int
 
+    def uniform(self) -> tuple[bool, bool]:
+        """Whether one scale and zero point serve all of A, and all of B."""
+        a, b = (len(z) == len(s) == 1 for z, s in zip(self.zero_points, self.scales))
+        return a, b
+
 
 def as_axes(axes: Any) -> MatMulAxes | None:
     if axes is None or isinstance(axes, MatMulAxes):
@@ -46,22 +51,22 @@ def as_bounds(clip: Any) -> Bounds | None:
     if clip is None:
         return None
     try:
-        low, high = (
-            default
-            if bound is None
-            else bound
-            if isinstance(bound, int)
-            else np.asarray(bound).item()
-            for bound, default in zip(clip, (-math.inf, math.inf), strict=True)
-        )
-        ordered = low * 1.0 <= high * 1.0
+        low, high = clip
+        low, high = _as_bound(low, -math.inf), _as_bound(high, math.inf)
     except (TypeError, ValueError, OverflowError):
         raise TypeError(
             f"clip must be a (low, high) pair of numbers or None, got {clip!r}"
         ) from None
-    if not ordered:
-        raise ValueError(f"clip must have low <= high, got {clip!r}")
+    if not low <= high:
+        raise ValueError(f"clip must have low <= high, and no NaN, got {clip!r}")
     return low, high
+
+
+def _as_bound(bound: Any, default: float) -> float:
+    """An integer stays one, since a float would round it."""
+    number = default if bound is None else np.asarray(bound).item()
+    rounded = float(number * 1.0)
+    return number if isinstance(number, int) else rounded
 
 
 def _bounds_as_words(bounds: Bounds, dtype: DType, word: DType) -> Array:
@@ -73,9 +78,8 @@ def _bounds_as_words(bounds: Bounds, dtype: DType, word: DType) -> Array:
             f"clip must hold whole numbers for a result of dtype {dtype}, got {bounds}"
         )
     limits = np.iinfo(dtype)
-    return np.array([int(min(max(bound, limits.min), limits.max)) for bound in bounds], dtype).view(
-        word
-    )
+    held = [int(min(max(bound, limits.min), limits.max)) for bound in bounds]
+    return np.array(held, dtype).view(word)
 
 
 def as_bias(bias: Any, shape: tuple[int, ...], dtype: DType) -> Array:
@@ -85,6 +89,8 @@ def as_bias(bias: Any, shape: tuple[int, ...], dtype: DType) -> Array:
         raise ValueError(
             f"bias has shape {array.shape}, which does not broadcast to the result's, {shape}"
         )
+    if is_float(array.dtype) and not is_float(dtype) and not np.isfinite(array).all():
+        raise ValueError(f"bias holds NaN or inf, which a result of dtype {dtype} cannot")
     return array.astype(dtype, copy=False)
 
 
@@ -95,6 +101,7 @@ def multiply(
     dtype: DType,
     bias: Array | None,
     out: Any,
+    *,
     bounds: Bounds | None = None,
     constant: Constant | None = None,
     levels: Levels | None = None,
@@ -113,7 +120,7 @@ def multiply(
         (c.shape, c.strides, dtype),
         None if bias is None else (bias.shape, bias.strides, bias.dtype),
         constant.name if constant else "",
-        levels is not None,
+        levels.uniform() if levels else (True, True),
         get_num_threads(),
     )
     if constant and chosen.packed:
@@ -142,17 +149,8 @@ def _pack_once(array: Array, axes: MatrixAxes, form: Packed, kept: dict[Any, Arr
         items = math.prod(batch)
         packed = empty((max(items * form.item_words(width, k), 1),), form.word)
         pack = specialise(kernel.pack, form.word)
-        pack(
-            packed,
-            source,
-            type_code(array.dtype),
-            items,
-            width,
-            k,
-            form.depth,
-            form.flip,
-            form.panel,
-        )
+        code = type_code(array.dtype)
+        pack(packed, source, code, items, width, k, form.depth, form.flip, form.panel)
         kept[form] = packed
     return kept[form]
 

@@ -34,7 +34,9 @@ def _result_dtype(a: DType, b: DType, wanted: Any) -> DType:
         if is_float(natural):
             raise TypeError(f"no integer dtype holds both {a} and {b}")
     dtype: DType = natural if wanted is None else np.dtype(wanted)
-    if dtype.itemsize < natural.itemsize or (is_float(natural) and not is_float(dtype)):
+    promote = promote_floats if is_float(dtype) else np.promote_types
+    holds_both = is_float(dtype) == is_float(natural) and promote(promote(a, b), dtype) == dtype
+    if dtype.itemsize < natural.itemsize or not holds_both:
         raise TypeError(f"dtype={dtype} does not widen {natural}")
     return dtype
 
