@@ -2,7 +2,7 @@
 
 import copy
 import os
-import platform
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import ClassVar
@@ -14,17 +14,16 @@ from setuptools.errors import CompileError, LinkError
 
 KERNELS = Path("fastconv/_kernels")
 PACKAGE = "fastconv._kernels"
-SHARED_UTILITIES = f"{PACKAGE}._cyutility"
-BUILT_ONCE = {f"{PACKAGE}.host", SHARED_UTILITIES}
+BUILT_ONCE = {"host", "_cyutility"}  # Cython writes the second, for code that all modules share
+SANITIZE = bool(os.environ.get("FASTCONV_SANITIZE"))  # set by `make sanitize`
+MOST_JOBS = 8  # each compiler takes hundreds of megabytes
 
 ISA_FLAGS = {"baseline": []}
-if platform.machine() == "x86_64":
+if sysconfig.get_platform().endswith("x86_64"):  # the target, also in a cross build
     ISA_FLAGS |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
 
 COMPILE_FLAGS = [
     "-std=c++17",
-    "-O3",  # at -O2 a tile's sums stay in memory
-    "-g0",
     "-fwrapv",
     "-fno-strict-aliasing",
     "-ffp-contract=off",  # only fma() fuses, so a loop's tail rounds like its body
@@ -32,48 +31,68 @@ COMPILE_FLAGS = [
     "-fvisibility=hidden",
     "-Wno-psabi",
     "-Wno-unused-function",  # a module uses only some versions of a fused function
-    # Kernels specialise by passing constants to inline functions.
-    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
 ]
+LINK_FLAGS = []
+if SANITIZE:
+    LINK_FLAGS += ["-fsanitize=address,undefined,float-cast-overflow"]
+    COMPILE_FLAGS += [*LINK_FLAGS, "-fno-sanitize-recover=all", "-O1", "-g1", "-w"]
+else:
+    COMPILE_FLAGS += [
+        "-O3",  # at -O2 a tile's sums stay in memory
+        "-g0",
+        # Kernels specialise by passing constants to inline functions.
+        "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+    ]
 
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": SANITIZE,
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": SANITIZE,
     "cdivision": True,
     "auto_pickle": False,
+    "show_performance_hints": not SANITIZE,
 }
 
 
 def extensions() -> list[Extension]:
     """List the modules that are built once, and a copy of every other for each instruction set."""
-    sources = {f"{PACKAGE}.{path.stem}": [str(path)] for path in sorted(KERNELS.glob("*.pyx"))}
-    utilities = Extension(SHARED_UTILITIES, [f"{KERNELS}/_cyutility.cpp"])
-    translated = cythonize(
-        [utilities, *(Extension(name, files, language="c++") for name, files in sources.items())],
-        build_dir="build/cython",
-        compiler_directives=DIRECTIVES,
-        shared_utility_qualified_name=SHARED_UTILITIES,
-    )
     modules = []
-    for module in translated:
-        names = {module.name: []}
-        if module.name not in BUILT_ONCE:
-            stem = module.name.rpartition(".")[2]
-            names = {f"{PACKAGE}.{isa}.{stem}": flags for isa, flags in ISA_FLAGS.items()}
+    for source in [*sorted(KERNELS.glob("*.pyx")), KERNELS / "_cyutility.cpp"]:
+        names = {f"{PACKAGE}.{source.stem}": []}
+        if source.stem not in BUILT_ONCE:
+            names = {f"{PACKAGE}.{isa}.{source.stem}": flags for isa, flags in ISA_FLAGS.items()}
         modules += [
             Extension(
                 name,
-                module.sources,
+                [str(source)],
                 language="c++",
                 include_dirs=[str(KERNELS)],
                 depends=[str(header) for header in KERNELS.glob("simd/*.h")],
                 extra_compile_args=COMPILE_FLAGS + flags,
+                extra_link_args=list(LINK_FLAGS),
             )
             for name, flags in names.items()
         ]
     return modules
+
+
+def translate(modules: list[Extension], jobs: int) -> None:
+    """Replace each module's source by its C++, which all instruction sets share."""
+    sources = {f"{PACKAGE}.{Path(module.sources[0]).stem}": module.sources for module in modules}
+    translated = cythonize(
+        [
+            Extension(name, files, language="c++" if files[0].endswith(".pyx") else None)
+            for name, files in sources.items()
+        ],
+        nthreads=jobs,
+        build_dir="build/cython-checked" if SANITIZE else "build/cython",
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=f"{PACKAGE}._cyutility",
+    )
+    cpp = {Path(module.sources[0]).stem: module.sources for module in translated}
+    for module in modules:
+        module.sources = cpp[Path(module.sources[0]).stem]
 
 
 class BuildKernels(build_ext):
@@ -81,16 +100,20 @@ class BuildKernels(build_ext):
 
     user_options: ClassVar = [
         *build_ext.user_options,
-        ("only=", None, "build only the modules whose name contains this, such as avx2.pool"),
+        ("only=", None, "build only modules whose name contains one of these, as in host,avx2"),
     ]
 
     def initialize_options(self) -> None:
         super().initialize_options()
         self.only = ""
-        self.parallel = os.cpu_count()
+        self.parallel = min(os.cpu_count() or 1, MOST_JOBS)
 
     def run(self) -> None:
-        self.extensions = [module for module in self.extensions if self.only in module.name]
+        parts = self.only.split(",")
+        self.extensions = [m for m in self.extensions if any(part in m.name for part in parts)]
+        translate(self.extensions, self.parallel)
+        # Starting the largest first leaves no core idle at the end.
+        self.extensions.sort(key=lambda module: -os.path.getsize(module.sources[0]))
         if self.inplace:
             for isa in ISA_FLAGS:
                 (KERNELS / isa).mkdir(exist_ok=True)
@@ -125,4 +148,5 @@ class BuildKernels(build_ext):
         return True
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
