@@ -76,7 +76,7 @@ template <int N> SIMD_INLINE Raw<float, N> half_to_float(Raw<uint16_t, N> half) 
 }
 
 SIMD_INLINE Raw<uint16_t, LANES<float>> float_to_half(Vec<float> v) {
-    using Halves = Raw<uint16_t, LANES<float>>;
+    using Halves [[maybe_unused]] = Raw<uint16_t, LANES<float>>;
 #if SIMD_BYTES > 16
     return (Halves)X86(cvtps_ph)(v.raw, _MM_FROUND_TO_NEAREST_INT);
 #elif defined(__aarch64__)
