@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := PYTHONPATH=. $(VENV)/bin/python
 
-.PHONY: build test lint demo examples docs bench peers clean
+.PHONY: build test test-torch sanitize wheel lint demo examples docs bench peers clean
 
 build: $(VENV)/.build
 	$(RUN) setup.py --quiet build_ext --inplace
@@ -14,6 +14,30 @@ test: build $(VENV)/.test
 	for isa in $$($(RUN) -c "from fastconv._isa import supported; print(*supported[:-1])"); do \
 		FASTCONV_ISA=$$isa $(RUN) -m pytest -q -m "not any_isa" || exit 1; \
 	done
+
+# The tests that `make test` skips unless PyTorch happens to be installed.
+test-torch: build $(VENV)/.test $(VENV)/.torch
+	$(RUN) -m pytest -q tests/test_torch.py
+
+# The suite on a separate gcc build with ASan, UBSan and bounds checks, for one instruction set.
+# Python keeps memory at exit, so leaks have a test of their own. ASan must find libstdc++ loaded.
+ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,baseline)
+SANITIZED := FASTCONV_SANITIZE=1 FASTCONV_ISA=$(ISA)
+sanitize: $(VENV)/.build $(VENV)/.test
+	$(SANITIZED) $(RUN) setup.py --quiet build --build-base build/sanitize \
+		--build-lib build/sanitize/lib build_ext --only host,_cyutility,$(ISA)
+	cp -r pyproject.toml tests build/sanitize/lib
+	cd build/sanitize/lib && $(SANITIZED) PYTHONMALLOC=malloc \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		$(abspath $(VENV))/bin/python -m pytest -q --capture=sys -m "not unsanitized" $(TESTS)
+
+# Builds the sdist, and from it a manylinux wheel that carries its own OpenMP runtime.
+wheel: $(VENV)/.wheel
+	rm -rf dist wheelhouse
+	$(VENV)/bin/python -m build
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --strip dist/*.whl
+	test $$(cat wheelhouse/*.whl | wc -c) -le 5000000
 
 lint: $(VENV)/.build $(VENV)/.lint
 	$(RUN) -m ruff check
