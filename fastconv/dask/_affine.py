@@ -88,7 +88,7 @@ def affine_sample(
     if is_dask_collection(theta):
         raise TypeError("theta is lazy, but decides which chunks are read: pass theta.compute()")
     checked = check_options(mode, padding_mode, align_corners, units, ties, nonfinite)
-    options = checked._asdict() | {"fill": fill, "channels_last": channels_last}
+    options: dict[str, Any] = checked._asdict() | {"fill": fill, "channels_last": channels_last}
     image = as_lazy(x, "x")
     # A trial with no output checks the arguments. An empty image is refused only if there is one.
     trial_size = 0 if image.size else size

@@ -39,7 +39,7 @@ def grid_sample(
     array([[10., 15., 25.]])
     """
     checked = check_options(mode, padding_mode, align_corners, units, ties, nonfinite)
-    options = checked._asdict() | {"fill": fill, "channels_last": channels_last}
+    options: dict[str, Any] = checked._asdict() | {"fill": fill, "channels_last": channels_last}
     image, points = as_lazy(x, "x"), as_lazy(grid, "grid")
     dtype = fastconv.grid_sample(stand_in(image), _trial_grid(image, points), **options).dtype
     rank = points.shape[-1]
