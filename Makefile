@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := PYTHONPATH=. $(VENV)/bin/python
 
-.PHONY: build test test-torch sanitize wheel lint demo examples docs bench peers clean
+.PHONY: build test test-torch test-onnx sanitize wheel lint demo examples docs bench peers clean
 
 build: $(VENV)/.build
 	$(RUN) setup.py --quiet build_ext --inplace
@@ -18,6 +18,11 @@ test: build $(VENV)/.test
 # The tests that `make test` skips unless PyTorch happens to be installed.
 test-torch: build $(VENV)/.test $(VENV)/.torch
 	$(RUN) -m pytest -q tests/test_torch.py
+
+# What `make test` skips without onnx. The import fails where a test would skip.
+test-onnx: build $(VENV)/.test $(VENV)/.onnx
+	$(RUN) -c "import onnx, onnxruntime"
+	$(RUN) -m pytest -q fastconv/onnx tests/test_onnx.py tests/test_api_reference.py
 
 # The suite on a separate gcc build with ASan, UBSan and bounds checks, for one instruction set.
 # Python keeps memory at exit, so leaks have a test of their own. ASan must find libstdc++ loaded.
@@ -48,10 +53,11 @@ lint: $(VENV)/.build $(VENV)/.lint
 demo: build $(VENV)/.demo
 	$(RUN) examples/demo.py $(if $(IMAGE),"$(IMAGE)")
 
-# The first two download their weights from Hugging Face.
+# The first three download their weights from Hugging Face.
 examples: build $(VENV)/.examples
 	$(RUN) examples/piper_decoder.py
 	$(RUN) examples/resnet18.py
+	$(RUN) examples/onnx_evaluator.py
 	$(RUN) examples/stereo_warp.py
 	$(RUN) examples/zarr_volume.py
 	$(RUN) examples/check_backends.py

@@ -1,0 +1,76 @@
+"""Conv and ConvTranspose."""
+
+from typing import Any
+
+from fastconv._dtypes import Array
+from fastconv.onnx._operator import Operator, Outputs, Sizes, window_options
+from fastconv.shapes import conv_transpose_output_shape
+
+
+class Conv(Operator):
+    def _run(
+        self,
+        x: Array,
+        weight: Array,
+        bias: Array | None = None,
+        *,
+        group: int,
+        kernel_shape: Sizes,
+        **window: Any,
+    ) -> Outputs:
+        convolve = self.of_rank("conv", x)
+        _check_kernel_shape(kernel_shape, weight)
+        return (convolve(x, weight, bias, groups=group, **window_options(x, **window)),)
+
+
+class ConvTranspose(Operator):
+    def _run(
+        self,
+        x: Array,
+        weight: Array,
+        bias: Array | None = None,
+        *,
+        group: int,
+        kernel_shape: Sizes,
+        output_padding: Sizes,
+        output_shape: Sizes,
+        **window: Any,
+    ) -> Outputs:
+        convolve, ones = self.of_rank("conv_transpose", x), [1] * (x.ndim - 2)
+        _check_kernel_shape(kernel_shape, weight)
+        options = window_options(x, **window)
+        options |= {"groups": group, "output_padding": output_padding or 0}
+        if output_shape or options["padding"] in ("same", "same_lower"):
+            uncropped: dict[str, Any] = options | {"padding": 0}
+            whole = conv_transpose_output_shape(x.shape, weight.shape, **uncropped)
+            same = [size * step for size, step in zip(x.shape[2:], window["strides"] or ones)]
+            wanted = _spatial_part(output_shape, whole) if output_shape else same
+            extras = output_padding or [0] * len(ones)
+            options |= _cropping(whole[2:], wanted, extras, options["padding"] == "same")
+        return (convolve(x, weight, bias, **options),)
+
+
+def _check_kernel_shape(kernel_shape: Sizes, weight: Array) -> None:
+    if kernel_shape and tuple(kernel_shape) != weight.shape[2:]:
+        raise ValueError(f"kernel_shape is {kernel_shape}, but the weight has shape {weight.shape}")
+
+
+def _spatial_part(output_shape: list[int], whole: tuple[int, ...]) -> list[int]:
+    """Some exporters put the batch and the channels in front."""
+    rank = len(whole) - 2
+    if len(output_shape) not in (rank, rank + 2) or min(output_shape[-rank:]) < 0:
+        raise ValueError(f"output_shape is {output_shape}, but must be {rank} spatial sizes")
+    return output_shape[-rank:]
+
+
+def _cropping(
+    sizes: tuple[int, ...], wanted: list[int], extras: list[int], odd_cell_last: bool
+) -> dict[str, Any]:
+    """Crop a result, whose `sizes` include `extras` of output padding, or extend it at its end."""
+    padding, output_padding = [], []
+    for size, target, extra in zip(sizes, wanted, extras):
+        surplus = max(size - target, 0)
+        end = surplus - surplus // 2 if odd_cell_last else surplus // 2
+        padding.append((surplus - end, end))
+        output_padding.append(extra + max(target - size, 0))
+    return {"padding": padding, "output_padding": output_padding}
