@@ -11,9 +11,12 @@ import pytest
 
 import fastconv
 
-pytestmark = pytest.mark.any_isa
-
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
+pytestmark = [
+    pytest.mark.any_isa,
+    pytest.mark.skipif(not PAGE.parent.exists(), reason="the tests were copied without the manual"),
+]
+
 SUBMODULES = [found.name for found in pkgutil.iter_modules(fastconv.__path__)]
 MODULES = ["fastconv", *(f"fastconv.{name}" for name in SUBMODULES if not name.startswith("_"))]
 RESULTS = {"Finding", "Report"}  # classes that only fastconv makes
