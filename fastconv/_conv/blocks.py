@@ -116,7 +116,7 @@ class Blocks:
 
     def _halve(self) -> bool:
         """Halve the axis whose halo, and the cost of starting a row, grow the least by it."""
-        halos = [reach.segments(size).halo for reach, size in zip(self.reaches, self.block[1:])]
+        halos = [r.segments(size).halo / r.cells for r, size in zip(self.reaches, self.block[1:])]
         row_start = 2 if self.layout.interleaved and not self.pixel_lanes else _ROW_START
         overheads = [0, halos[0] + 0.1, halos[1] + 0.2, halos[2] + row_start]  # outer axes win ties
         axes = [axis for axis in range(4) if self.block[axis] > 1]

@@ -50,7 +50,10 @@ def plan(problem: Problem, skip_padding: bool = False) -> Plan:
     for walk, leads in [(Walk.PIXEL_LANES, _NO_LEAD)] if skip_padding else _ways(problem):
         bands = _bands(problem, walk, leads)
         packing = _packing(filters, bands, walk, problem.word, depth)
-        reaches = [Reach(*axis, filters.transposed) for axis in zip(problem.windows, bands)]
+        reaches = [
+            Reach(*axis, filters.transposed, walk == Walk.PIXEL_LANES)
+            for axis in zip(problem.windows, bands)
+        ]
         if not all(reach.bands for reach in reaches):
             return Plan(packing, None, True, 0)
         candidates += [

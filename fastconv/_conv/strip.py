@@ -8,29 +8,41 @@ from fastconv._windows import Window
 
 
 class Segments(NamedTuple):
-    """Evenly spaced inputs, copied side by side so that a tap reads them at unit stride.
+    """Evenly spaced inputs, copied side by side.
 
-    A segment holds one input for each position of a block, and `halo` more.
+    A segment holds `cells` inputs for each position of a block, and `halo` more.
     """
 
     starts: list[int]  # each one's first input, at position 0
+    cells: int
     halo: int
     place: dict[int, tuple[int, int]]  # a tap's offset: its segment, and its shift within that
 
+    def length(self, block: int) -> int:
+        return block * self.cells + self.halo
+
     def size(self, block: int) -> int:
-        return len(self.starts) * (block + self.halo)
+        return len(self.starts) * self.length(block)
 
 
 class Reach:
-    """One axis of a convolution on an input of known size."""
+    """One axis of a convolution on an input of known size.
 
-    def __init__(self, window: Window, bands: tuple[Band, ...], transposed: bool) -> None:
+    A stride is dealt out into segments, so that a tap finds neighbouring positions side by side.
+    Only `pixel_lanes` need that: otherwise, if every input is used, all stay in their order.
+    """
+
+    def __init__(
+        self, window: Window, bands: tuple[Band, ...], transposed: bool, pixel_lanes: bool
+    ) -> None:
         self.size, self.out_size = window.size, window.out_size
         self.bands = [band for band in bands if band[0].phase < window.out_size]
         lead = max(-bands[0][0].phase, 0)
         self.out_stride = min(window.stride, window.out_size + lead) if transposed else 1
         self.positions = ceil_div(window.out_size + lead, self.out_stride)
-        self.stride = 1 if transposed or self.positions == 1 else window.stride
+        stride = 1 if transposed or self.positions == 1 else window.stride
+        in_order = not pixel_lanes and window.dilation == 1 and stride <= window.kernel
+        self.cells, self.stride = (stride, 1) if in_order else (1, stride)
         self._begin = 0 if transposed else window.begin
 
         offsets = {offset for band in self.bands for run in band for offset in self.offsets(run)}
@@ -58,10 +70,11 @@ class Reach:
             if misfit or not 0 < gap <= widest_gap:
                 starts.append(offset)
             place[offset] = (len(starts) - 1, (offset - starts[-1]) // self.stride)
-        return Segments(starts, max(shift for _, shift in place.values()), place)
+        reach = 1 + max(shift for _, shift in place.values())
+        return Segments(starts, self.cells, reach - self.cells, place)
 
     def real_part(self, start: int, halo: int) -> tuple[int, int, int]:
         """Where a segment's real inputs begin and end, and the first of them. All fit 64 bits."""
         begin = max(ceil_div(-start, self.stride), 0)
-        end = min(ceil_div(self.size - start, self.stride), self.positions + halo)
+        end = min(ceil_div(self.size - start, self.stride), self.positions * self.cells + halo)
         return (begin, end, start + begin * self.stride) if begin < end else (0, 0, 0)

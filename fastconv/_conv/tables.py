@@ -2,6 +2,7 @@
 
 import math
 from functools import reduce
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ class Tables:
     def _lay_out_strip(self) -> None:
         batch, *block = self.blocks.block
         shape = [len(axis.starts) for axis in self.segments]
-        shape += [batch, *(size + axis.halo for size, axis in zip(block, self.segments))]
+        shape += [batch, *(axis.length(size) for size, axis in zip(block, self.segments))]
         channels, pixels = self.blocks.groups * self.packing.inputs, math.prod(shape)
         # A pixel that is broadcast may lie anywhere, so a few planes need no transposing.
         few_planes = channels <= _FEW_PLANES and not self.blocks.layout.interleaved
@@ -65,7 +66,9 @@ class Tables:
             by_pixel, by_channel = spaced(channels) if channels % 256 == 0 else channels, 1
             self.real_plane, words = 0, pixels * by_pixel
         steps = contiguous_steps(shape, by_pixel)
-        self.segment_steps, self.strip_steps = steps[:3], (*steps[3:], by_channel)
+        self.segment_steps, self.cell_steps = steps[:3], steps[3:]
+        self.cells = [1, *(axis.cells for axis in self.segments)]
+        self.strip_steps = (*map(mul, self.cell_steps, self.cells), by_channel)
         # A last vector, and the last rows of a sliding tile, may run over.
         overrun = kernel.SLIDING_ROWS * self.strip_steps[2 if self.blocks.pixel_lanes else 3]
         self.strip_words = spaced(words + self.packing.lanes + overrun * self.blocks.slides)
@@ -105,7 +108,7 @@ class Tables:
         taps, places = [], []
         for axis, (run, reach) in enumerate(zip(work.runs, self.blocks.reaches)):
             found = [self.segments[axis].place[offset] for offset in reach.offsets(run)]
-            by_segment, by_shift = self.segment_steps[axis], self.strip_steps[1 + axis]
+            by_segment, by_shift = self.segment_steps[axis], self.cell_steps[1 + axis]
             taps.append([segment * by_segment + shift * by_shift for segment, shift in found])
             first = run.phase - band[axis][0].phase
             places.append(np.arange(first, first + run.phases) * self.phase_steps[axis])
@@ -169,6 +172,8 @@ class Tables:
             "strip_words": self.strip_words,
             "real_plane": self.real_plane,
             "strip_steps": self.strip_steps,
+            "cells": self.cells,
+            "cell_steps": self.cell_steps,
             "halo": [0, *(axis.halo for axis in self.segments)],
             "first_segment": first_segment,
             "sums_words": self.sums_words,

@@ -18,14 +18,16 @@ ctypedef struct Geometry:
     # Position q of a phase is output `q * out_stride + phase`.
     Py_ssize_t positions[4]
     Py_ssize_t block[4]
-    Py_ssize_t in_stride[4]
+    Py_ssize_t in_stride[4]  # from one cell of the strip to the next
     Py_ssize_t out_stride[4]
     Py_ssize_t out_size[4]
     Py_ssize_t x_steps[5]
     Py_ssize_t out_steps[5]
 
     Py_ssize_t strip_words, real_plane
-    Py_ssize_t strip_steps[5]
+    Py_ssize_t strip_steps[5]  # between positions, which are this many cells apart:
+    Py_ssize_t cells[4]
+    Py_ssize_t cell_steps[4]
     Py_ssize_t halo[4]
     Py_ssize_t first_segment[5]  # axis i has the segments from entry i to entry i + 1
 
@@ -33,7 +35,7 @@ ctypedef struct Geometry:
     Py_ssize_t sums_steps[5]
     Py_ssize_t phase_steps[4]
 
-# Evenly spaced inputs along one axis. Those from `begin` to `end` exist; the rest are padding.
+# Evenly spaced inputs along one axis. Cells from `begin` to `end` exist; the rest are padding.
 ctypedef struct Segment:
     Py_ssize_t begin, end
     Py_ssize_t source  # the input at `begin`

@@ -53,13 +53,20 @@ cdef void list_pixels(const Geometry* geometry, const Task* task, Workspace* spa
     space.pixels = pixel
 
 
+cdef inline Py_ssize_t cells_of(
+    const Geometry* geometry, const Task* task, Py_ssize_t axis
+) noexcept nogil:
+    return task.extent[axis] * geometry.cells[axis] + geometry.halo[axis]
+
+
 cdef bint has_padding(const Job* job, const Task* task) noexcept nogil:
     cdef const Geometry* geometry = job.geometry
-    cdef Py_ssize_t axis, i, end
+    cdef Py_ssize_t axis, i, start, end
     for axis in range(D, W + 1):
-        end = task.start[axis] + task.extent[axis] + geometry.halo[axis]
+        start = task.start[axis] * geometry.cells[axis]
+        end = start + cells_of(geometry, task, axis)
         for i in range(geometry.first_segment[axis], geometry.first_segment[axis + 1]):
-            if task.start[axis] < job.segments[i].begin or end > job.segments[i].end:
+            if start < job.segments[i].begin or end > job.segments[i].end:
                 return True
     return False
 
@@ -115,16 +122,16 @@ cdef void fill_segments(
     if axis > W:
         read_box(strip, source, outer)
         return
-    start, stride = task.start[axis], geometry.in_stride[axis]
+    start, stride = task.start[axis] * geometry.cells[axis], geometry.in_stride[axis]
     for i in range(geometry.first_segment[axis], geometry.first_segment[axis + 1]):
         segment = &job.segments[i]
         begin = max(segment.begin, start)
-        end = min(segment.end, start + task.extent[axis] + geometry.halo[axis])
+        end = min(segment.end, start + cells_of(geometry, task, axis))
         if begin < end:
             box = outer[0]
-            add_axis(&box, end - begin, stride * steps[axis], geometry.strip_steps[axis])
+            add_axis(&box, end - begin, stride * steps[axis], geometry.cell_steps[axis])
             fill_segments(
-                job, task, strip + segment.place + (begin - start) * geometry.strip_steps[axis],
+                job, task, strip + segment.place + (begin - start) * geometry.cell_steps[axis],
                 advanced(source, (segment.source + (begin - segment.begin) * stride) * steps[axis]),
                 steps, &box, axis + 1,
             )
@@ -164,9 +171,10 @@ cdef void plan_prefetches(
     add_axis(&box, geometry.group_inputs * geometry.depth, geometry.x_steps[C], 0)
     start = following.group * geometry.group_inputs * geometry.depth * geometry.x_steps[C]
     for axis in range(4):
-        step, reach = geometry.x_steps[axis], following.extent[axis] + geometry.halo[axis] // 2
+        step = geometry.x_steps[axis]
+        reach = cells_of(geometry, &following, axis) - geometry.halo[axis] // 2
         add_axis(&box, reach * geometry.in_stride[axis], step, 0)
-        start += following.start[axis] * geometry.in_stride[axis] * step
+        start += following.start[axis] * geometry.cells[axis] * geometry.in_stride[axis] * step
     look_ahead(&space.inputs, advanced(job.x, start), &box)
 
 
