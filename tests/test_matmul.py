@@ -103,6 +103,7 @@ SHAPES = {
     "one row": ((1, 300), (300, 2101)),
     "one row, short rows of B": ((1, 3000), (3000, 70)),
     "weighted sum of triples": ((3001,), (3001, 3)),
+    "weighted sum of quadruples": ((3001,), (3001, 4)),
     "triples by column": ((3001, 3), (3,)),
     "batch of columns": ((9, 33), (50, 33, 1)),
     "few rows": ((7, 90), (90, 1000)),

@@ -14,7 +14,7 @@ from fastconv._sizes import ceil_div, even_block, round_up
 
 # A task's strip and sums: in L1 where weights are few, in L2 where they must be reused.
 _SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 96 << 10, 400 << 10, 3 << 20
-_WORTH_A_NEARER_CACHE = 1.03
+_WORTH_A_NEARER_CACHE = 1.08
 _FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using them
 _PIXEL_LANE_ROWS = 64
 _ROW_START = 256  # what starting a row of a plane costs, in pixels

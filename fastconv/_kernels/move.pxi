@@ -1,7 +1,15 @@
 # Copying a rectangle of words between any two sets of strides.
 
 from .dtypes cimport number
-from .simd.shuffle cimport even_lanes, transpose, unzip_three, zip_high, zip_low, zip_three
+from .simd.shuffle cimport (
+    even_lanes,
+    odd_lanes,
+    transpose,
+    unzip_three,
+    zip_high,
+    zip_low,
+    zip_three,
+)
 from .simd.vec cimport (
     SIMD_BYTES,
     Vec,
@@ -35,12 +43,14 @@ cdef void move_rectangle(
         interleave(target, source, by.column, rows, 2)
     elif crossed and to.row == columns == 3:
         interleave(target, source, by.column, rows, 3)
-    elif crossed and by.column == rows == 3 and columns >= lanes(target):
-        split_triples(target, to.row, source, columns)
     elif crossed and to.row == columns == 4:
         interleave(target, source, by.column, rows, 4)
     elif crossed and to.row == columns == 8:
         interleave(target, source, by.column, rows, 8)
+    elif crossed and by.column == rows == 3 and columns >= lanes(target):
+        deinterleave(target, to.row, source, columns, 3)
+    elif crossed and by.column == rows == 4 and columns >= lanes(target):
+        deinterleave(target, to.row, source, columns, 4)
     elif crossed and min(rows, columns) >= min(4, lanes(target)):
         transpose_rectangle(target, to.row, source, by.column, rows, columns)
     elif to.column == 1 and by.column == 1:
@@ -124,18 +134,25 @@ cdef inline void interleave(
         start += width
 
 
-cdef inline void split_triples(
-    number* target, Py_ssize_t pitch, const number* source, Py_ssize_t length
+cdef inline void deinterleave(
+    number* target, Py_ssize_t pitch, const number* source, Py_ssize_t length, int ways
 ) noexcept nogil:
-    """Deal one row, such as a photo's, into three that are at least a vector long."""
-    cdef Vec[number] parts[3]
-    cdef Py_ssize_t width = lanes(target), start = 0, way
+    """Deal one row, such as a photo's, into a constant 3 or 4 that are at least a vector long."""
+    cdef Vec[number] parts[4]
+    cdef Vec[number] low, high
+    cdef Py_ssize_t width = lanes(target), start = 0, way, _round
     while start < length:
         start = min(start, length - width)
-        for way in range(3):
-            parts[way] = load(source + start * 3 + way * width)
-        unzip_three(parts, target)
-        for way in range(3):
+        for way in range(ways):
+            parts[way] = load(source + start * ways + way * width)
+        if ways == 3:
+            unzip_three(parts, target)
+        for _round in range(2 if ways == 4 else 0):
+            low, high = odd_lanes(parts[0], parts[1]), odd_lanes(parts[2], parts[3])
+            parts[0] = even_lanes(parts[0], parts[1])
+            parts[1] = even_lanes(parts[2], parts[3])
+            parts[2], parts[3] = low, high
+        for way in range(ways):
             store(target + way * pitch + start, parts[way])
         start += width
 

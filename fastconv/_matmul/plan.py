@@ -30,6 +30,8 @@ _DOT_STEPS = 4096
 _STREAM_STEPS = 8  # rows of an unpacked B that are read side by side: the ways of an L1 set
 _STREAM_BYTES = 16 << 10  # or more of them, if they lie this close together
 _STREAM_PART_STEPS = 256
+_STREAM_SUMS_BYTES = 128 << 10
+_SAME_SET_BYTES = 4096  # rows this far apart compete for one L1 set
 _PANELS_BYTES = (512 if kernel.VECTOR_BYTES == 64 else 256) << 10  # a packed block of B stays in L2
 _L1_BYTES = 24 << 10
 _MAX_BLOCK_ROWS, _MAX_BLOCK_COLUMNS = 1536, 4096
@@ -159,8 +161,9 @@ class _Planner:
             self.parts, self.c_ready = ceil_div(self.steps, self.part_steps), False
         most = _DOT_STEPS if self.dots else _BLOCK_STEPS
         if self.streams:
-            near = _STREAM_BYTES // (abs(self.problem.b.row) * self.word.itemsize)
-            most = max(_STREAM_STEPS if memory_bound else 2 * _STREAM_STEPS, near)
+            pitch = abs(self.problem.b.row) * self.word.itemsize
+            crowded = memory_bound or pitch % _SAME_SET_BYTES == 0
+            most = max(_STREAM_STEPS if crowded else 2 * _STREAM_STEPS, _STREAM_BYTES // pitch)
         elif self.problem.m <= _SHORT_ROWS and self.problem.b.column == 1 and not self.b_ready:
             most = _SHORT_STEPS  # packing dominates, and is fastest along long rows
         block_steps = even_block(max(self.part_steps, 1), most, self.lanes)
@@ -169,7 +172,9 @@ class _Planner:
     def _share_out_c(self) -> None:
         _, m, n, *_ = self.problem
         size, steps = self.word.itemsize, max(self.block_steps, 1)
-        widest = _L1_BYTES // (m * size) if self.streams else _PANELS_BYTES // (steps * size)
+        widest = (
+            _STREAM_SUMS_BYTES // (m * size) if self.streams else _PANELS_BYTES // (steps * size)
+        )
         panels = min(max(min(widest, _MAX_BLOCK_COLUMNS) // self.panel, 1), ceil_div(n, self.panel))
         shapes = []
         for columns in range(self.panel, (panels + 1) * self.panel, self.panel):
