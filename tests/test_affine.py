@@ -113,7 +113,7 @@ def test_sampling_makes_no_grid(set_threads):
     [
         (np.eye(3), (4, 4), ValueError, "last row"),
         (np.zeros(6), (4, 4), ValueError, "theta has shape"),
-        (np.eye(2, 3), (4, 4, 4), ValueError, "size must be one value, or one for each"),
+        (np.eye(2, 3), (4, 4, 4), ValueError, r"size must be the output's \(H, W\)"),
         (np.eye(2, 3), (4, -1), ValueError, "size must be at least 0"),
         (np.eye(2, 3), (4.0, 4), TypeError, "size must be an integer"),
         (np.eye(2, 3), (2**70, 4), MemoryError, "cannot fit"),

@@ -128,7 +128,7 @@ def test_the_grid_may_have_any_real_dtype(rng, dtype):
         check(x, rng.uniform(0, 7, (2, 3, 21, rank)).astype(dtype), "bilinear", units=units)
 
 
-@pytest.mark.parametrize("width", [4097, 40001, 2**20, 2**20 + 1, 2**24 + 3])
+@pytest.mark.parametrize("width", [4097, 40001, 2**19, 2**19 + 1, 2**24 + 3])
 @pytest.mark.parametrize("mode", MODES)
 def test_accuracy_does_not_fall_with_width(rng, width, mode):
     x = np.zeros((4, width), np.float32)
@@ -221,6 +221,58 @@ def test_zero_times_nan_is_nan_only_inside_the_image():
     assert_array_equal(grid_sample(x, grid, "bilinear", "border", units="pixels"), [[nan, 3, 3, 3]])
 
 
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_nan_reaches_the_same_whole_positions_in_every_mirror_image(align_corners, dtype):
+    x = np.ones((3, 7), dtype)
+    x[:, 3] = nan
+    grid = np.stack([np.arange(-40, 40), np.ones(80)], -1)[None].astype(np.float32)
+    for mode in MODES:
+        check(x, grid, mode, "reflection", align_corners, units="pixels")
+
+
+@pytest.mark.parametrize(("mode", "padding"), list(itertools.product(MODES, PADDINGS)))
+@pytest.mark.parametrize("grid_dtype", [np.float32, np.float64])
+def test_positions_on_both_sides_of_the_quick_ways_reach(rng, mode, padding, grid_dtype):
+    x = random_array(rng, (5, 7), np.float32)
+    starts = np.array([2**19 - 19, 2**19 - 9, 2**20 - 9, 3 * 2**19 - 9])
+    xs = np.concatenate([starts, -starts - 16])[:, None] + np.arange(16) + 0.25
+    grid = np.stack([xs, np.full_like(xs, 2.25)], -1).astype(grid_dtype)
+    for points in (grid, grid[..., ::-1].copy()):
+        check(x, points, mode, padding, fill=3, units="pixels")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
+@pytest.mark.parametrize("mode", MODES[1:])
+@pytest.mark.parametrize("points", [1, 50])
+def test_images_thinner_than_a_box(rng, dtype, mode, points):
+    for lengths, channels in itertools.product([(1, 90), (90, 1), (40, 3), (2, 1, 45)], (1, 3, 5)):
+        rank = len(lengths)
+        x = interleaved(random_array(rng, (2, channels, *lengths), dtype))
+        check(x, mixed_grid(rng, (*[1] * rank, points), rank, 1.1), mode, "border")
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("size", [(3, 3), (5, 203), (2, 3, 19)])
+def test_a_planar_grid(rng, dtype, size):
+    rank = len(size)
+    grid = np.moveaxis(rng.uniform(-3, 3, (2, rank, *size)).astype(dtype), 1, -1)
+    grid[1, ..., 2, 0] = nan
+    for image_dtype, units in itertools.product(FLOATS[:2], ("pixels", "flow")):
+        check(random_array(rng, (2, 2, *size), image_dtype), grid, "bilinear", units=units)
+
+
+def test_fill_may_be_any_kind_of_numbers():
+    x, grid = np.zeros((3, 2, 2), np.int64), [[(9, 9)]]
+    for fill in (np.array([1, 2, 2**62 + 1], ">u8"), [np.array(1), np.float16(2), 2**62 + 1]):
+        assert grid_sample(x, grid, fill=fill).ravel().tolist() == [1, 2, 2**62 + 1]
+
+
+def test_align_corners_may_be_none_as_in_torch(rng):
+    x, grid = rng.random((6, 7)), mixed_grid(rng, (4, 5), 2)
+    assert_array_equal(grid_sample(x, grid, align_corners=None), grid_sample(x, grid))
+
+
 def test_nearest_copies_bits(rng):
     flow = np.zeros((6, 40, 2))
     signalling = (random_array(rng, (6, 40), np.uint32) >> 10 | 0x7F800001).view(np.float32)
@@ -279,6 +331,7 @@ def test_any_array_works(rng):
         unaligned,
         lambda array: array.astype(array.dtype.newbyteorder()),
         lambda array: array[::-1, :, ::-2],
+        lambda array: array[..., ::-1],
         lambda array: np.broadcast_to(array[:1], array.shape),
     ]:
         expected = reference.grid_sample(change(x), change(grid))
@@ -301,6 +354,7 @@ def test_out_may_be_strided_or_an_input(rng):
         ((0, 3, 4, 4), (2, 2, 2), (0, 3, 2, 2)),
         ((2, 0, 4, 4), (2, 2, 2, 2), (2, 0, 2, 2)),
         ((2, 3, 0, 4), (2, 0, 2, 2), (2, 3, 0, 2)),
+        ((0, 10**12, 4, 4), (2, 2, 2), (0, 10**12, 2, 2)),
     ],
 )
 def test_empty_results(shape, grid_shape, expected):
@@ -328,7 +382,9 @@ def test_the_image_is_not_copied(set_threads, order):
         ({"nonfinite": "zero"}, ValueError, "nonfinite must be one of"),
         ({"align_corners": "no"}, TypeError, "align_corners must be True or False"),
         ({"grid": np.zeros((5, 2))}, ValueError, r"grid has shape \(5, 2\)"),
-        ({"grid": np.zeros((2, 5, 5))}, ValueError, "on the last axis"),
+        ({"grid": np.zeros((2, 5, 5))}, ValueError, r"np.moveaxis\(grid, 0, -1\)"),
+        ({"grid": np.zeros((7, 2, 5, 5))}, ValueError, r"np.moveaxis\(grid, 1, -1\)"),
+        ({"grid": 0.5}, ValueError, "on the last axis$"),
         ({"grid": np.zeros((3, 4, 4, 2))}, ValueError, "grid has a batch of 3"),
         ({"grid": np.zeros((4, 4, 2), complex)}, TypeError, "grid has dtype complex128"),
         ({"x": np.zeros(5)}, ValueError, r"x has shape \(5,\)"),
@@ -340,6 +396,11 @@ def test_the_image_is_not_copied(set_threads, order):
         *[({"fill": fill}, ValueError, "cannot hold") for fill in (256, -1, 0.5, nan, inf, 1e30)],
         *[({"fill": fill}, TypeError, "fill must be a real") for fill in ("0", None, 1j)],
         ({"fill": [[1, 2, 3]]}, ValueError, "fill has shape"),
+        ({"fill": np.broadcast_to(0, (10**6, 10**6))}, ValueError, "fill has shape"),
+        ({"fill": [np.zeros((2, 2)), np.zeros((2, 3))]}, TypeError, "fill must be a real"),
+        ({"fill": np.ma.masked_equal([1, 2, 3], 1)}, TypeError, "fill is a masked array"),
+        ({"fill": np.timedelta64(3, "ns")}, TypeError, "fill has dtype timedelta"),
+        ({"grid": np.zeros((0, 4, 2)), "fill": 0.5}, ValueError, "cannot hold"),
         ({"out": np.zeros((2, 3, 4, 4))}, TypeError, "out has dtype float64"),
     ],
 )

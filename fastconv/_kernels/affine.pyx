@@ -4,21 +4,15 @@ from cython.parallel cimport prange, threadid
 from libc.string cimport memcpy
 
 from .sample_job cimport MAX_RANK, MAX_BAND_WIDTH, Frame
-from .sample_points cimport row_term, tabulate_columns
+from .sample_points cimport coordinate, row_term, tabulate_columns
 from .scratch cimport Scratch, allocate, ceil_div, share_of
-from .simd.convert cimport BFloat16, Half, store_as
+from .simd.convert cimport store_as
 from .simd.fields cimport Three, Two, store_fields
 from .simd.gather cimport Real
 from .simd.vec cimport Vec, lanes, load, splat
 
 cdef enum:
     BAND_HEIGHT = 32
-
-ctypedef fused coordinate:
-    Half
-    BFloat16
-    float
-    double
 
 ctypedef struct Job:
     Frame frame[MAX_RANK]

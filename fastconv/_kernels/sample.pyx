@@ -1,10 +1,11 @@
 """Grid and affine sampling: each band of the output goes through all stages while in cache."""
 
 cimport cython
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 from libc.math cimport isfinite, isnan
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
+from .backlog cimport Backlog, deal, take_task
 from .dtypes cimport storage
 from .sample_blend cimport (
     MAX_FIELDS,
@@ -15,8 +16,16 @@ from .sample_blend cimport (
     blendable,
     copy_nearest,
 )
-from .sample_job cimport DOUBLES, EDGE, FLOATS, MAX_RANK, MAX_BAND_WIDTH, Band, Block, Plan
-from .sample_place cimport Pending, place_blocks
+from .sample_job cimport (
+    DOUBLES,
+    FLOATS,
+    MAX_BAND_WIDTH,
+    MAX_RANK,
+    Band,
+    Block,
+    Plan,
+    Positions,
+)
 from .sample_points cimport tabulate_columns
 from .sample_single cimport Stencil, list_taps, sum_taps
 from .scratch cimport Scratch, allocate, ceil_div, share_of
@@ -24,9 +33,11 @@ from .simd.fields cimport Four, One, Three, Two, first_lane, splat_as
 from .simd.gather cimport Real
 from .simd.vec cimport any_true, is_nan, lanes, load
 
+include "sample_place.pxi"
+
 cdef enum:
-    COLUMN_BYTES = MAX_RANK * MAX_BAND_WIDTH * 8
-    RUNS_PER_THREAD = 4  # dealt in turn, as some parts of a warp cost more than others
+    TABLE_BYTES = MAX_RANK * MAX_BAND_WIDTH * 8
+    RUNS_PER_THREAD = 16  # to share out, as some parts of a warp cost more than others
 
 ctypedef fused bits:
     uint8_t
@@ -41,14 +52,17 @@ ctypedef struct Job:
     Py_ssize_t theta_step
     Py_ssize_t across, down, groups  # bands along x, y and the planes
     Py_ssize_t band_blocks
+    Py_ssize_t bands, runs
+    Backlog backlog  # of runs
     Scratch scratch
 
-# A thread's way through a run of bands.
+# A thread's way through runs of bands.
 ctypedef struct Cursor:
-    Py_ssize_t index  # of the next one
-    Py_ssize_t stop
+    int thread
+    Py_ssize_t index  # of the next band
+    Py_ssize_t stop  # the end of its run
     Band band
-    Pending* pending
+    Block** pending
 
 
 @cython.final
@@ -86,18 +100,20 @@ cdef void seek(const Job* job, Py_ssize_t index, Band* band) noexcept nogil:
 cdef void place_next(const Job* job, Cursor* cursor, Block* blocks) noexcept nogil:
     """Move on to the next band, and fill in its blocks. After the last band there are none."""
     cdef Band* band = &cursor.band
+    cdef Py_ssize_t run
     band.blocks = band.end = blocks
     if cursor.index == cursor.stop:
-        return
-    band.start[1] += job.plan.band_height
-    if band.start[1] >= job.plan.size[1]:
+        if not take_task(&job.backlog, cursor.thread, &run):
+            return
+        cursor.index, cursor.stop = run * job.bands // job.runs, (run + 1) * job.bands // job.runs
+        seek(job, cursor.index, band)
+    elif band.start[1] + job.plan.band_height < job.plan.size[1]:
+        band.start[1] += job.plan.band_height
+    else:
         seek(job, cursor.index, band)
     band.height = min(job.plan.band_height, job.plan.size[1] - band.start[1])
     cursor.index += 1
-    if job.plan.rank == 2:
-        place_blocks(job.plan, band, cursor.pending, 2)
-    else:
-        place_blocks(job.plan, band, cursor.pending, 3)
+    place_blocks(job.plan, band, cursor.pending)
 
 
 # Reading taps.
@@ -135,17 +151,16 @@ cdef void blend_plane(const Plan* plan, const Pass* work, const blendable* sourc
 
 
 cdef void copy_plane(const Plan* plan, const Pass* work, const bits* source) noexcept nogil:
-    cdef const char* undefined = work.fill + plan.channels * sizeof(bits)
     if plan.fields == 1:
-        copy_nearest(work, <const char*>source, undefined, sizeof(bits), sizeof(bits))
+        copy_nearest(work, <const char*>source, sizeof(bits), sizeof(bits))
     elif plan.fields == 2:
-        copy_nearest(work, <const char*>source, undefined, sizeof(bits), 2 * sizeof(bits))
+        copy_nearest(work, <const char*>source, sizeof(bits), 2 * sizeof(bits))
     elif plan.fields == 3:
-        copy_nearest(work, <const char*>source, undefined, sizeof(bits), 3 * sizeof(bits))
+        copy_nearest(work, <const char*>source, sizeof(bits), 3 * sizeof(bits))
     elif plan.fields == 4:
-        copy_nearest(work, <const char*>source, undefined, sizeof(bits), 4 * sizeof(bits))
+        copy_nearest(work, <const char*>source, sizeof(bits), 4 * sizeof(bits))
     else:
-        copy_nearest(work, <const char*>source, undefined, sizeof(bits), plan.fields * sizeof(bits))
+        copy_nearest(work, <const char*>source, sizeof(bits), plan.fields * sizeof(bits))
 
 
 cdef inline bint has_doubt(const Plan* plan, const Block* block) noexcept nogil:
@@ -155,7 +170,11 @@ cdef inline bint has_doubt(const Plan* plan, const Block* block) noexcept nogil:
 
 
 cdef bint list_if_in_doubt(
-    const Plan* plan, const Block* block, Py_ssize_t lane, Stencil* stencil
+    const Plan* plan,
+    const Block* block,
+    const Positions* positions,
+    Py_ssize_t lane,
+    Stencil* stencil,
 ) noexcept nogil:
     cdef const void* doubt = &block.doubt[0]
     cdef double position[MAX_RANK]
@@ -163,7 +182,7 @@ cdef bint list_if_in_doubt(
     if not isnan((<const double*>doubt)[lane] if plan.in_double else (<const float*>doubt)[lane]):
         return False
     for axis in range(plan.rank):
-        position[axis] = block.position[axis][lane]
+        position[axis] = positions.along[axis][lane]
     list_taps(plan, position, stencil)
     return True
 
@@ -171,14 +190,16 @@ cdef bint list_if_in_doubt(
 cdef void settle_doubts(const Plan* plan, const Band* band, const storage* source) noexcept nogil:
     cdef const storage* fill = <const storage*>band.fill
     cdef storage* target = <storage*>band.target
-    cdef const Block* block = band.blocks
+    cdef const Block* block = band.edges
     cdef Py_ssize_t lane, plane, field, channel
+    cdef Positions positions
     cdef Stencil stencil
     cdef storage* to
-    while block != band.end:
-        if block.kind == EDGE and has_doubt(plan, block):
+    while block:
+        if has_doubt(plan, block):
+            locate_block(plan, band, block, &positions)
             for lane in range(block.count):
-                if not list_if_in_doubt(plan, block, lane, &stencil):
+                if not list_if_in_doubt(plan, block, &positions, lane, &stencil):
                     continue
                 for plane in range(band.planes):
                     to = target + plane * plan.target_plane + (block.target + lane) * plan.fields
@@ -191,7 +212,7 @@ cdef void settle_doubts(const Plan* plan, const Band* band, const storage* sourc
                             )
                         else:
                             to[field] = fill[plan.channels + channel]
-        block += 1
+        block = block.next_edge
 
 
 cdef inline Pass plan_pass(
@@ -199,11 +220,17 @@ cdef inline Pass plan_pass(
 ) noexcept nogil:
     cdef Py_ssize_t size = plan.element_bytes, to_target = plane * plan.target_plane * size
     cdef Py_ssize_t last_row = (plan.taps - 1) * (plan.stride[1] + (plan.rank - 2) * plan.stride[2])
-    cdef const char* source = following.source + (plane * plan.source_plane + last_row) * size
+    cdef Py_ssize_t to_source = (plane * plan.source_plane + following.origin + last_row) * size
+    cdef Py_ssize_t further = (following.blocks.target - band.blocks.target) * plan.fields * size
     cdef Lookahead ahead = Lookahead(
-        following.blocks, following.end, source, following.target + to_target, 0
+        <char*>following.blocks - <char*>band.blocks,
+        following.source + to_source,
+        following.target + to_target + further,
     )
-    return Pass(band.blocks, band.end, band.fill + plane * size, band.target + to_target, ahead)
+    cdef const char* fill = band.fill + plane * size
+    cdef const char* undefined = fill + plan.channels * size
+    cdef const char* limit = band.source + (plane + 1) * plan.source_plane * size
+    return Pass(band.blocks, band.end, fill, undefined, limit, band.target + to_target, ahead)
 
 
 cdef void read_band(
@@ -211,29 +238,28 @@ cdef void read_band(
 ) noexcept nogil:
     cdef Py_ssize_t plane
     cdef Pass work
+    if following.end - following.blocks < band.end - band.blocks:
+        following = band  # each block prefetches for its own counterpart, so there must be one
     for plane in range(band.planes if plan.vectorised else 0):
         work = plan_pass(plan, band, following, plane)
         if storage in bits:
             if plan.taps == 1:
-                copy_plane(plan, &work, source + plane * plan.source_plane)
+                copy_plane(plan, &work, source + band.origin + plane * plan.source_plane)
         if storage in blendable:
             if plan.taps > 1:
-                blend_plane(plan, &work, source + plane * plan.source_plane)
-    if band.has_edge:
-        settle_doubts(plan, band, source)
+                blend_plane(plan, &work, source + band.origin + plane * plan.source_plane)
+    settle_doubts(plan, band, source)
 
 
-cdef void sample_run(
-    const Job* job, Py_ssize_t first, Py_ssize_t stop, const storage* like
-) noexcept nogil:
-    """Sample a run of bands. Placing stays one band ahead, so that reading can prefetch."""
-    cdef char* scratch = share_of(&job.scratch, threadid())
-    cdef Block* blocks = <Block*>(scratch + COLUMN_BYTES)
+cdef void sample_bands(const Job* job, int thread, const storage* like) noexcept nogil:
+    """Do a thread's share. Placing stays one band ahead, so that reading can prefetch."""
+    cdef char* scratch = share_of(&job.scratch, thread)
+    cdef Block* blocks = <Block*>(scratch + 2 * TABLE_BYTES)
     cdef Block* spare = blocks + job.band_blocks
-    cdef Cursor cursor = Cursor(first, stop, job.first, <Pending*>(spare + job.band_blocks))
+    cdef Cursor cursor = Cursor(thread, 0, 0, job.first, <Block**>(spare + job.band_blocks))
     cdef Band band
     cursor.band.columns = <double*>scratch
-    cursor.band.start[1] = job.plan.size[1]  # past the bottom, so the first move is a seek
+    cursor.band.row = <double*>(scratch + TABLE_BYTES)
     place_next(job, &cursor, blocks)
     while cursor.band.end != cursor.band.blocks:
         band = cursor.band
@@ -261,8 +287,8 @@ cdef bytes prepare(
     job.groups = ceil_div(plan.channels // plan.fields, plan.band_planes)
     cdef Py_ssize_t row_blocks = ceil_div(plan.band_width, DOUBLES if plan.in_double else FLOATS)
     job.band_blocks = plan.band_height * row_blocks
-    cdef Py_ssize_t block_bytes = 2 * sizeof(Block) + sizeof(Pending)
-    return allocate(&job.scratch, COLUMN_BYTES + job.band_blocks * block_bytes, threads)
+    cdef Py_ssize_t block_bytes = 2 * sizeof(Block) + sizeof(Block*)
+    return allocate(&job.scratch, 2 * TABLE_BYTES + job.band_blocks * block_bytes, threads)
 
 
 def sample(
@@ -286,12 +312,14 @@ def sample(
     job.first.source, job.first.target = <const char*>&image[0, 0, 0], <char*>&out[0, 0, 0]
     job.first.fill = <const char*>&fill[0, 0]
     job.first.finite_fill = True
-    cdef Py_ssize_t channel, run
+    cdef Py_ssize_t channel
+    cdef int thread
     for channel in range(fill.shape[1]):
         if not isfinite(first_lane(splat_as(&fill[0, channel], <double*>NULL))):
             job.first.finite_fill = False
 
-    cdef Py_ssize_t bands = image.shape[0] * job.groups * job.plan.size[2] * job.down * job.across
-    cdef Py_ssize_t runs = min(bands, RUNS_PER_THREAD * threads)
-    for run in prange(runs, nogil=True, num_threads=threads, schedule="static", chunksize=1):
-        sample_run(&job, run * bands // runs, (run + 1) * bands // runs, &image[0, 0, 0])
+    job.bands = image.shape[0] * job.groups * job.plan.size[2] * job.down * job.across
+    job.runs = 1 if threads == 1 else min(job.bands, RUNS_PER_THREAD * threads)
+    _dealer = deal(&job.backlog, job.runs, threads)
+    for thread in prange(threads, nogil=True, num_threads=threads, schedule="static"):
+        sample_bands(&job, thread, &image[0, 0, 0])

@@ -3,13 +3,13 @@
 # A box that was moved inside holds cells of weight zero that are not the point's taps. They are
 # harmless unless NaN or infinite, so a sum at the edge that is not finite is marked as in doubt.
 
-from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from .sample_job cimport EDGE, FLOATS, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan
 from .simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
 from .simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
-from .simd.gather cimport Real, gather, gather_rows
+from .simd.gather cimport Real, copy_pixel, gather, gather_rows
 from .simd.vec cimport (
     Vec,
     any_true,
@@ -17,9 +17,11 @@ from .simd.vec cimport (
     fma,
     is_nan,
     lanes,
+    less,
     load,
     prefetch_far,
     select,
+    splat,
     store,
     store_part,
     zeros,
@@ -52,46 +54,52 @@ ctypedef fused field_count:
     Three
     Four
 
-# The next band's blocks, and where they will read and write this plane.
+# Where the next band will read and write this plane.
 ctypedef struct Lookahead:
-    const Block* block
-    const Block* end
+    Py_ssize_t distance  # in bytes, from a block to its counterpart
     const char* source  # of the last row of a box at offset 0
-    const char* target
-    size_t passed  # points
+    const char* target  # of the counterpart of a block at point 0
 
 # One plane of one band.
 ctypedef struct Pass:
     Block* blocks
     Block* end
     const char* fill
+    const char* undefined
+    const char* limit  # the end of the image's plane
     char* target
     Lookahead ahead
 
 
+cdef inline const Block* counterpart(const Lookahead* ahead, const Block* block) noexcept nogil:
+    return <const Block*>(<const char*>block + ahead.distance)
+
+
+cdef inline const char* value_of_blank(const Pass* work, const Block* block) noexcept nogil:
+    return work.fill if block.kind == OUTSIDE else work.undefined
+
+
 cdef inline void fetch_ahead(
-    Lookahead* ahead, Py_ssize_t points, Py_ssize_t element_bytes, Py_ssize_t pixel_bytes
+    const Lookahead* ahead,
+    const Block* block,
+    Py_ssize_t points,
+    Py_ssize_t element_bytes,
+    Py_ssize_t pixel_bytes,
 ) noexcept nogil:
-    """Prefetch for one block of the next band. The hardware cannot follow a warp.
+    """Prefetch for a block's counterpart in the next band. The hardware cannot follow a warp.
 
     Neighbouring blocks share their cache lines, so a few points of each cover nearly all.
     Which ones changes from row to row, in case the warp turns rows into columns.
     """
-    cdef const Block* block = ahead.block
-    cdef Py_ssize_t lines = (points * pixel_bytes + 63) // 64, probes = min(2 * lines, points), i
-    cdef size_t spacing = points // probes, phase
-    cdef const char* source
-    if block == ahead.end:
-        return
-    phase = ahead.passed // 64 % spacing
-    ahead.block += 1
-    ahead.passed += points
-    for i in range(min(lines, points)):
+    cdef Py_ssize_t size = points * pixel_bytes, i
+    cdef Py_ssize_t probes = min(max((size + 31) // 32, points // 8), points)
+    cdef size_t spacing = points // probes
+    cdef const int32_t* offsets = <const int32_t*>counterpart(ahead, block).offsets
+    offsets += block.row % spacing
+    for i in range(min((size + 63) // 64, points)):
         prefetch_far(ahead.target + block.target * pixel_bytes + 64 * i)
-    if block.kind != OUTSIDE:
-        source = ahead.source + block.origin * element_bytes
-        for i in range(probes):
-            prefetch_far(source + block.offsets[i * spacing + phase] * element_bytes)
+    for i in range(probes):
+        prefetch_far(ahead.source + offsets[i * spacing] * element_bytes)
 
 
 cdef inline int list_rows(const Plan* plan, int rank, int taps, Py_ssize_t* offsets) noexcept nogil:
@@ -131,19 +139,18 @@ cdef inline void blend_points(
     cdef Lookahead ahead = work.ahead
 
     while block != end:
-        fetch_ahead(&ahead, lanes(like), sizeof(blendable), fields * sizeof(blendable))
+        fetch_ahead(&ahead, block, lanes(like), sizeof(blendable), fields * sizeof(blendable))
         weights = <Vec[Real[blendable]]*>block.weights
-        if block.kind == OUTSIDE:
+        if block.kind >= OUTSIDE:
             for field in range(fields):
-                sums[field] = splat_as(fill + field, like)
+                sums[field] = splat_as(<const blendable*>value_of_blank(work, block) + field, like)
         else:
             for field in range(fields):
                 sums[field] = zero
             row = 0
             while row < rows:
                 gather_rows(
-                    source + block.origin + row_offsets[row],
-                    source + block.origin + row_offsets[row + 1],
+                    source + row_offsets[row], source + row_offsets[row + 1],
                     block.offsets, upper, lower, tap_type, field_type,
                 )
                 top_weight = weights[taps + row % taps]
@@ -197,16 +204,27 @@ cdef inline void blend_channels(
     cdef const blendable* fill = <const blendable*>work.fill
     cdef blendable* target = <blendable*>work.target
     cdef Block* block = work.blocks
+    cdef const blendable* wanted
+    cdef bint roomy
     cdef int row, tap
     list_rows(plan, 2 if rows == taps else 3, taps, row_offsets)
+    # Up to this box, whole vectors can be read, which is much quicker than parts of them.
+    cdef const blendable* last_roomy = <const blendable*>work.limit - row_offsets[rows - 1]
+    last_roomy -= taps * step
+    cdef Py_ssize_t lines = min((channels * <Py_ssize_t>sizeof(blendable) + 63) // 64, 4), i
 
     while block != work.end:
         for lane in range(block.count):
+            wanted = <const blendable*>work.ahead.source
+            wanted += counterpart(&work.ahead, block).offsets[lane]
+            for i in range(lines):
+                prefetch_far(<const char*>wanted + 64 * i)
             to = target + (block.target + lane) * channels
-            if block.kind == OUTSIDE:
-                memcpy(to, fill, channels * sizeof(blendable))
+            if block.kind >= OUTSIDE:
+                copy_pixel(to, value_of_blank(work, block), channels * sizeof(blendable))
                 continue
-            box = source + block.origin + block.offsets[lane]
+            box = source + block.offsets[lane]
+            roomy = whole or box <= last_roomy
             weights = <const Real[blendable]*>block.weights + lane
             for tap in range(taps):
                 across[tap] = splat_as(weights + tap * step, like)
@@ -225,7 +243,7 @@ cdef inline void blend_channels(
                 for row in range(rows):
                     for tap in range(taps):
                         cell = box + row_offsets[row] + tap * channels + channel
-                        value = load_as(cell, like) if whole else load_part_as(cell, channels, like)
+                        value = load_as(cell, like) if roomy else load_part_as(cell, channels, like)
                         line = fma(across[tap], value, line) if tap else across[0] * value
                     total = fma(down[row], line, total)
                 if block.kind == EDGE:
@@ -246,47 +264,46 @@ cdef inline void blend_channels(
 
 
 cdef inline void copy_nearest(
-    const Pass* work,
-    const char* source,
-    const char* undefined,
-    Py_ssize_t element_bytes,
-    Py_ssize_t pixel_bytes,
+    const Pass* work, const char* source, Py_ssize_t element_bytes, Py_ssize_t pixel_bytes
 ) noexcept nogil:
     """Copy the bits of each point's pixel."""
     cdef const Block* block = work.blocks
     cdef const Block* end = work.end
-    cdef const char* fill = work.fill
     cdef char* target = work.target
     cdef Lookahead ahead = work.ahead
     cdef const int32_t* offsets
-    cdef const char* image
     cdef const char* pixel
     cdef char* to
-    cdef Py_ssize_t lane, count
-    cdef char small_fill[16]
-    cdef const char* blank = fill
-    if pixel_bytes <= 16:  # a local copy can stay in a register
-        blank = <const char*>memcpy(small_fill, fill, pixel_bytes)
+    cdef Py_ssize_t lane
+    cdef char small[16]
+    cdef bint is_triple = pixel_bytes == 3 * element_bytes and element_bytes < 8
+    cdef Py_ssize_t room = (work.limit - source) // element_bytes - 4
+    cdef Vec[int32_t] last_roomy = splat(<int32_t>min(room, INT32_MAX))
     while block != end:
-        fetch_ahead(&ahead, FLOATS, element_bytes, pixel_bytes)
-        offsets, count = <const int32_t*>block.offsets, block.count
-        image, to = source + block.origin * element_bytes, target + block.target * pixel_bytes
-        if block.kind == INSIDE and count == FLOATS:
-            if pixel_bytes == element_bytes == 4:
-                store(<float*>to, gather(<const float*>image, block.offsets))
-            else:
-                for lane in range(FLOATS):
-                    pixel = image + offsets[lane] * element_bytes
-                    memcpy(to + lane * pixel_bytes, pixel, pixel_bytes)
-        elif block.kind == OUTSIDE and count == FLOATS:  # a constant count makes this one store
+        fetch_ahead(&ahead, block, FLOATS, element_bytes, pixel_bytes)
+        offsets, to = <const int32_t*>block.offsets, target + block.target * pixel_bytes
+        if block.kind == INSIDE and pixel_bytes == element_bytes == 4:
+            store(<float*>to, gather(<const float*>source, block.offsets))
+        elif block.kind == INSIDE and is_triple and not any_true(less(last_roomy, load(offsets))):
+            # Four elements are one move, and the next pixel overwrites the fourth.
             for lane in range(FLOATS):
-                memcpy(to + lane * pixel_bytes, blank, pixel_bytes)
-        elif block.kind == OUTSIDE:
-            for lane in range(count):
-                memcpy(to + lane * pixel_bytes, blank, pixel_bytes)
+                pixel = source + offsets[lane] * element_bytes
+                memcpy(to + lane * pixel_bytes, pixel, (3 + (lane < FLOATS - 1)) * element_bytes)
+        elif block.kind == INSIDE:
+            for lane in range(FLOATS):
+                pixel = source + offsets[lane] * element_bytes
+                copy_pixel(to + lane * pixel_bytes, pixel, pixel_bytes)
+        elif block.kind == EDGE:
+            for lane in range(block.count):
+                pixel = work.fill if offsets[lane] == READS_FILL else work.undefined
+                pixel = source + offsets[lane] * element_bytes if offsets[lane] >= 0 else pixel
+                copy_pixel(to + lane * pixel_bytes, pixel, pixel_bytes)
+        elif block.count == FLOATS and pixel_bytes <= 16:
+            # From a local copy, and with a constant count, this becomes whole vectors.
+            memcpy(small, value_of_blank(work, block), pixel_bytes)
+            for lane in range(FLOATS):
+                memcpy(to + lane * pixel_bytes, small, pixel_bytes)
         else:
-            for lane in range(count):
-                pixel = fill if offsets[lane] == READS_FILL else undefined
-                pixel = image + offsets[lane] * element_bytes if offsets[lane] >= 0 else pixel
-                memcpy(to + lane * pixel_bytes, pixel, pixel_bytes)
+            for lane in range(block.count):
+                copy_pixel(to + lane * pixel_bytes, value_of_blank(work, block), pixel_bytes)
         block += 1

@@ -13,7 +13,7 @@ cdef enum:
     MAX_TAPS = 4  # along one axis: 1 for nearest, 2 for linear, 4 for cubic
     MAX_BAND_WIDTH = 1024
 
-# `_sample_plan.py` lists these in the same order.
+# `_sample/options.py` lists these in the same order.
 cdef enum Padding:
     ZEROS, BORDER, REFLECTION, CIRCULAR
 
@@ -36,10 +36,11 @@ ctypedef struct Plan:
     bint is_float  # the image can hold NaN
     bint in_double  # the image's values need double arithmetic
     bint vectorised  # otherwise every point is sampled on its own
-    bint quick  # sample_inside.pxd may be tried first
+    bint splits  # sample_inside.pxd may be tried first
     bint wide_offsets  # offsets within an image may exceed 31 bits
     Py_ssize_t element_bytes
-    Py_ssize_t point_bytes  # of the grid
+    Py_ssize_t point_bytes  # from one point of the grid to the next
+    Py_ssize_t grid_plane  # from a point's x to its y, if the grid is planar; otherwise 0
     Py_ssize_t source_plane  # elements in a plane of the image
     Py_ssize_t target_plane
     Py_ssize_t channels
@@ -53,9 +54,10 @@ ctypedef struct Plan:
     Py_ssize_t band_planes
 
 cdef enum Kind:
-    INSIDE  # no tap needs padding
+    INSIDE  # all lanes are in use, and no tap needs padding
     EDGE
     OUTSIDE  # every point is the fill
+    UNDEFINED  # every point is undefined
 
 # Nearest sampling has no weights, so two offsets stand for points that read nothing.
 cdef enum:
@@ -66,15 +68,22 @@ cdef enum:
 # wholly inside the image. If the plan is `in_double`, doubles take the place of floats.
 ctypedef struct Block:
     Vec[float] weights[MAX_RANK * MAX_TAPS]  # `taps` for each axis in turn
-    uint32_t offsets[FLOATS]  # of each box's first tap
-    # These three are for EDGE blocks only.
+    # These two are for EDGE blocks only.
     float fill_weight[FLOATS]
     float doubt[FLOATS]  # NaN where the point must be sampled again, on its own
-    double position[MAX_RANK][FLOATS]  # in pixels
+    # A block that needs padding waits with its positions split in these two.
+    float first[MAX_RANK][FLOATS]  # the first tap's cell
+    float fraction[MAX_RANK][FLOATS]
+    uint32_t offsets[FLOATS]  # of each box's first tap
     Kind kind
     int count  # lanes in use
     Py_ssize_t target  # the first point's index in an output plane
-    Py_ssize_t origin  # added to all offsets
+    size_t row  # of the output
+    Block* next_edge
+
+# A block's points, in pixels.
+ctypedef struct Positions:
+    double along[MAX_RANK][FLOATS]
 
 # A low, wide rectangle of one output image, in some of its planes.
 ctypedef struct Band:
@@ -83,12 +92,14 @@ ctypedef struct Band:
     Py_ssize_t height
     Py_ssize_t planes
     const char* source  # the first of those planes
+    Py_ssize_t origin  # added to all offsets
     char* target
     const char* fill  # of its first channel
     const char* grid  # this image's points, or NULL
     const double* theta  # this image's matrix, or NULL
     double* columns  # the matrix's terms in x: MAX_BAND_WIDTH for each axis
+    double* row  # likewise, all terms of one row of the grid that vary along it
     Block* blocks
     Block* end
-    bint has_edge
+    Block* edges  # a list of the EDGE blocks
     bint finite_fill

@@ -4,7 +4,7 @@
 # the weights of its outer taps go to the cells that they would have read, or to the fill.
 
 from libc.math cimport NAN
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from .dtypes cimport real
 from .sample_job cimport (
@@ -17,11 +17,15 @@ from .sample_job cimport (
     READS_FILL,
     READS_UNDEFINED,
     REFLECTION,
+    UNDEFINED,
     ZEROS,
+    Band,
     Block,
+    Kind,
     Plan,
+    Positions,
 )
-from .sample_points cimport is_finite
+from .sample_points cimport clamp, is_finite
 from .simd.convert cimport store_as
 from .simd.fields cimport first_lane
 from .simd.vec cimport (
@@ -59,12 +63,13 @@ cdef inline Vec[double] constant(double value) noexcept nogil:
     return splat(value)
 
 
-cdef inline Vec[double] clamp(Vec[double] v, double low, double high) noexcept nogil:
-    return minimum(maximum(v, splat(low)), splat(high))
+cdef inline Mask[real] beyond(Vec[real] v, double low, double high) noexcept nogil:
+    return less(v, splat(<real>low)) | less(splat(<real>high), v)
 
 
-cdef inline Mask[double] beyond(Vec[double] v, double low, double high) noexcept nogil:
-    return less(v, splat(low)) | less(splat(high), v)
+cdef inline void mark_blank(Block* block, Kind kind) noexcept nogil:
+    block.kind = kind
+    store(<uint32_t*>block.offsets, splat(<uint32_t>0))  # they still serve for prefetching
 
 
 cdef inline void weigh_taps(Vec[real] t, int taps, Vec[real]* weights) noexcept nogil:
@@ -80,11 +85,11 @@ cdef inline void weigh_taps(Vec[real] t, int taps, Vec[real]* weights) noexcept 
         weights[2] = t * fma(u, fma(splat(<real>-1.25), u, one), one)
 
 
-cdef inline Vec[double] mirror(const Plan* plan, int axis, Vec[double] position) noexcept nogil:
+cdef inline Vec[real] mirror(const Plan* plan, int axis, Vec[real] position) noexcept nogil:
     """Reflect once at each end: about the outer pixels' centres if aligned, else their edges."""
-    cdef double overhang = 0 if plan.align_corners else 1
-    position = maximum(position, constant(-overhang) - position)
-    return minimum(position, constant(2 * (plan.length[axis] - 1) + overhang) - position)
+    cdef Py_ssize_t overhang = not plan.align_corners
+    position = maximum(position, splat(<real>-overhang) - position)
+    return minimum(position, splat(<real>(2 * (plan.length[axis] - 1) + overhang)) - position)
 
 
 cdef inline double mirror_period(const Plan* plan, int axis) noexcept nogil:
@@ -122,57 +127,62 @@ cdef inline Vec[double] first_tap(
     return cell
 
 
-cdef inline Vec[double] fold_taps(
-    const Plan* plan, int axis, int taps, Vec[double] first, Vec[double]* weights, Survey* survey
+cdef inline Vec[real] wrap(const Plan* plan, int axis, Vec[real] cell) noexcept nogil:
+    cdef Vec[real] length = splat(<real>plan.length[axis])
+    return cell - length * round_down(cell / length)
+
+
+cdef inline Vec[real] fold_taps(
+    const Plan* plan, int axis, int taps, Vec[real] first, Vec[real]* weights
 ) noexcept nogil:
-    """Move a box inside the image along one axis. Return its first cell, and update its weights."""
-    cdef double length = plan.length[axis]
-    cdef Vec[double] zero = constant(0), lost = zero, start, cell
-    cdef Vec[double] folded[MAX_TAPS]
+    """Move a box inside the image along one axis. Return its first cell, and update its weights.
+
+    One more weight follows them: the fill's.
+    """
+    cdef real last = plan.length[axis] - 1
+    cdef Vec[real] zero = splat(<real>0), lost = zero, start, cell
+    cdef Vec[real] folded[MAX_TAPS]
+    cdef Mask[real] outside
     cdef int tap, slot
-    if plan.padding == CIRCULAR:
-        first = first - splat(length) * round_down(first / splat(length))
-        survey.hard = survey.hard | less(constant(length - taps), first)  # it spans the seam
-    start = clamp(first, 0, max(length - taps, 0.0))
+    start = clamp(first, 0, <real>max(plan.length[axis] - taps, 0))
     for slot in range(taps):
         folded[slot] = zero
     for tap in range(taps):
-        cell = first + constant(tap)
+        cell = first + splat(<real>tap)
         if plan.padding == ZEROS:
-            lost = lost + select(beyond(cell, 0, length - 1), weights[tap], zero)
-            weights[tap] = select(beyond(cell, 0, length - 1), zero, weights[tap])
-        elif plan.padding == REFLECTION:
+            outside = beyond(cell, 0, last)
+            lost = lost + select(outside, weights[tap], zero)
+            weights[tap] = select(outside, zero, weights[tap])
+        elif plan.padding == REFLECTION and taps == 4:  # one cell out, a mirror is a border
             cell = mirror(plan, axis, cell)
-        cell = clamp(cell, 0, length - 1) - start
+        cell = clamp(cell, 0, last) - start
         for slot in range(taps):
-            folded[slot] = folded[slot] + select(equal(cell, constant(slot)), weights[tap], zero)
+            folded[slot] = folded[slot] + select(equal(cell, splat(<real>slot)), weights[tap], zero)
     for slot in range(taps):
         weights[slot] = folded[slot]
-    survey.fill_weight = fma(lost, constant(1) - survey.fill_weight, survey.fill_weight)
+    weights[taps] = lost
     return start
 
 
-cdef inline Vec[double] position_of(const Block* block, int axis, Py_ssize_t lane) noexcept nogil:
-    return load(&block.position[axis][lane])
+cdef inline Vec[real] either(Vec[real] a, Vec[real] b) noexcept nogil:
+    """Combine the fill's weights along two axes."""
+    return fma(b, splat(<real>1) - a, a)
 
 
 cdef inline Mask[double] screen(
-    const Plan* plan, int rank, Block* block, Py_ssize_t lane, Mask[double]* undefined
+    const Plan* plan, int rank, const Positions* positions, Py_ssize_t lane, Mask[double]* undefined
 ) noexcept nogil:
-    """Settle non-finite positions, and return the points that surely read only the fill."""
-    cdef Mask[double] outside = less(constant(0), constant(0)), finite = invert(outside)
+    """Find the points that are undefined, and return those that surely read only the fill."""
+    cdef Mask[double] outside = less(constant(0), constant(0))
     cdef Vec[double] position
     cdef double reach = plan.taps / 2.0
     cdef int axis
+    undefined[0] = outside
     for axis in range(rank):
-        finite = finite & is_finite(position_of(block, axis, lane))
-    undefined[0] = invert(finite) if plan.padding >= REFLECTION else outside
-    for axis in range(rank):
-        position = position_of(block, axis, lane)
-        if plan.nonfinite_to_centre:
-            position = select(finite, position, constant((plan.length[axis] - 1) / 2.0))
-            store(&block.position[axis][lane], position)
+        position = load(&positions.along[axis][lane])
         undefined[0] = undefined[0] | is_nan(position)
+        if plan.padding >= REFLECTION:
+            undefined[0] = undefined[0] | invert(is_finite(position))
         if plan.padding == ZEROS:
             outside = outside | beyond(position, -reach, plan.length[axis] - 1 + reach)
     return outside & invert(undefined[0])
@@ -182,7 +192,7 @@ cdef inline void place_on_axis(
     const Plan* plan, int axis, int taps, Vec[double] position, Survey* survey, real* to
 ) noexcept nogil:
     """Add one axis to the boxes of one vector of points, and store its weights."""
-    cdef Vec[double] weights[MAX_TAPS]
+    cdef Vec[double] weights[MAX_TAPS + 1]
     cdef Vec[double] first
     cdef Mask[double] huge
     cdef int tap
@@ -195,44 +205,36 @@ cdef inline void place_on_axis(
             survey.hard = survey.hard | huge
             position = select(huge, constant(0), position)
         first = first_tap(plan, taps, bring_near(plan, axis, taps, position), weights)
-        first = fold_taps(plan, axis, taps, first, weights, survey)
+        if plan.padding == CIRCULAR:
+            first = wrap(plan, axis, first)
+            survey.hard = survey.hard | less(constant(plan.length[axis] - taps), first)  # the seam
+        first = fold_taps(plan, axis, taps, first, weights)
+        survey.fill_weight = either(survey.fill_weight, weights[taps])
     survey.offset = fma(first, constant(plan.stride[axis]), survey.offset)
     if taps > 1:
         for tap in range(taps):
             store_as(to + tap * lanes(to), select(survey.blank, constant(0), weights[tap]))
 
 
-cdef inline void narrow_offsets(Block* block, bint is_first, Survey* survey) noexcept nogil:
-    """Count offsets from an origin near the block's first point. Points far from it are hard."""
+cdef inline void narrow_offsets(Band* band, bint is_first, Survey* survey) noexcept nogil:
+    """Count offsets from an origin near the band's first point. Points far from it are hard."""
     cdef Mask[double] far
     if is_first:
-        block.origin = max(<Py_ssize_t>first_lane(survey.offset) - (1 << 30), 0)
-    survey.offset = survey.offset - constant(block.origin)
+        band.origin = max(<Py_ssize_t>first_lane(survey.offset) - (1 << 30), 0)
+    survey.offset = survey.offset - constant(band.origin)
     far = beyond(survey.offset, 0, 2147483647)
     survey.offset = select(far, constant(0), survey.offset)
     survey.hard = survey.hard | far
     survey.padded |= any_true(far)
 
 
-cdef inline bint place_doubles_inside(
-    const Plan* plan, int rank, int taps, Block* block
-) noexcept nogil:
-    """Fill in a block of doubles from its positions, and tell whether it needs no padding."""
-    cdef Vec[double]* weights = <Vec[double]*>block.weights
-    cdef Vec[double] first, offset = constant(0)
-    cdef Mask[double] inside = equal(offset, offset)
-    cdef int axis
-    for axis in range(rank):
-        first = first_tap(plan, taps, position_of(block, axis, 0), weights + axis * taps)
-        inside = inside & equal(first, clamp(first, 0, plan.length[axis] - taps))
-        inside = inside & less(constant(-1), first)  # an axis shorter than a box clamps below 0
-        offset = fma(first, constant(plan.stride[axis]), offset)
-    store_as(<int32_t*>block.offsets, offset)
-    return all_true(inside) and plan.vectorised and not plan.wide_offsets
-
-
 cdef inline void place_anywhere(
-    const Plan* plan, int rank, int taps, bint finite_fill, Block* block, const real* like
+    const Plan* plan,
+    Band* band,
+    int taps,
+    const Positions* positions,
+    Block* block,
+    const real* like,
 ) noexcept nogil:
     """Fill in a block that was opened as INSIDE from its positions, whatever they are."""
     cdef Py_ssize_t halves = lanes(like) // DOUBLES, half, lane
@@ -240,16 +242,17 @@ cdef inline void place_anywhere(
     cdef Mask[double] outside[2]
     cdef Mask[double] undefined[2]
     cdef Survey survey
-    cdef int axis
-    if real is double and place_doubles_inside(plan, rank, taps, block):
-        return
+    cdef int rank = plan.rank, axis
     for half in range(halves):
-        outside[half] = screen(plan, rank, block, half * DOUBLES, undefined + half)
+        outside[half] = screen(plan, rank, positions, half * DOUBLES, undefined + half)
     if all_true(outside[0] & outside[halves - 1]) and plan.vectorised:
-        block.kind = OUTSIDE
+        mark_blank(block, OUTSIDE)
+        return
+    if all_true(undefined[0] & undefined[halves - 1]) and plan.vectorised:
+        mark_blank(block, UNDEFINED)
         return
 
-    survey.padded = not plan.vectorised
+    survey.padded = not plan.vectorised or block.count < lanes(like)
     for half in range(halves):
         lane = half * DOUBLES
         survey.offset = survey.fill_weight = zero
@@ -257,17 +260,17 @@ cdef inline void place_anywhere(
         survey.hard = less(constant(plan.vectorised), one)
         for axis in range(rank):
             place_on_axis(
-                plan, axis, taps, position_of(block, axis, lane), &survey,
+                plan, axis, taps, load(&positions.along[axis][lane]), &survey,
                 <real*>(block.weights + axis * taps) + lane,
             )
         if plan.wide_offsets:
-            narrow_offsets(block, half == 0, &survey)
+            narrow_offsets(band, half == 0 and block == band.blocks, &survey)
         if taps == 1:
             survey.blank = survey.blank | equal(survey.fill_weight, one)
             survey.offset = select(survey.blank, constant(READS_FILL), survey.offset)
             survey.offset = select(undefined[half], constant(READS_UNDEFINED), survey.offset)
         else:
-            if not finite_fill:  # then each tap's own weight matters, not just their sum
+            if not band.finite_fill:  # then each tap's own weight matters, not just their sum
                 survey.hard = survey.hard | invert(equal(survey.fill_weight, zero) | survey.blank)
             survey.fill_weight = select(survey.blank, one, survey.fill_weight)
             if plan.is_float:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastconv._arguments import Ints, as_flag, freeze, per_axis
+from fastconv._arguments import Ints, freeze, per_axis
 from fastconv._arrays import as_array, deliver
 from fastconv._dtypes import FLOAT64, Array, as_storage, is_float, specialise
 from fastconv._isa import kernels
 from fastconv._layout import layout_of, layout_of_shape
-from fastconv._sample.options import check_options
+from fastconv._sample.options import check_alignment, check_options
 from fastconv._sample.plan import frames
 from fastconv._sample.run import one_or_each, sample
 from fastconv._threads import launch
@@ -51,13 +51,13 @@ def affine_grid(
     array([[[-0.5,  0. ],
             [ 0.5,  0. ]]])
     """
-    align_corners = as_flag(align_corners, "align_corners")
+    align_corners = check_alignment(align_corners)
     theta = _as_theta(theta)
     rank, batch_axis = theta.shape[-2], theta.shape[:-2]
     given = freeze(size, "size")
     if isinstance(given, tuple) and len(given) == rank + 2:
         batch_axis, given = per_axis(given, "size", rank + 2, 0)[:1], given[2:]
-    cells = per_axis(given, "size", rank, 0)
+    cells = _spatial_size(given, rank)
     matrices = _in_float64(one_or_each(theta, 2, "theta", math.prod(batch_axis)))
 
     dtype = theta.dtype if is_float(theta.dtype) else FLOAT64
@@ -128,7 +128,7 @@ def affine_sample(
     x, theta = as_array(x, "x"), _as_theta(theta)
     rank = theta.shape[-2]
     layout = layout_of(x, rank, channels_last)
-    cells = layout.spatial if size is None else per_axis(size, "size", rank, 0)
+    cells = layout.spatial if size is None else _spatial_size(size, rank)
     matrices = _in_float64(one_or_each(theta, 2, "theta", layout.batch))
     return sample(x, layout, cells, None, matrices, options, fill, out)
 
@@ -142,6 +142,16 @@ def _as_theta(value: Any) -> Array:
             f"theta has shape {theta.shape}, but must be ([N,] 2, 3) or ([N,] 3, 4){hint}"
         )
     return theta
+
+
+def _spatial_size(size: Any, rank: int) -> tuple[int, ...]:
+    given = freeze(size, "size")
+    if isinstance(given, tuple) and len(given) not in (1, rank):
+        raise ValueError(
+            f"size must be the output's ({', '.join('DHW'[-rank:])}), since theta is {rank} by "
+            f"{rank + 1}, got {given}"
+        )
+    return per_axis(given, "size", rank, 0)
 
 
 def _in_float64(matrices: Array) -> Array:

@@ -76,9 +76,18 @@ def grid_sample(
     if rank not in (2, 3) or grid.ndim - rank not in (1, 2):
         raise ValueError(
             f"grid has shape {grid.shape}, but must be ([N,] H, W, 2) or ([N,] D, H, W, 3), with "
-            "(x, y[, z]) on the last axis; pass a list of points as points[None]"
+            f"(x, y[, z]) on the last axis{_grid_hint(grid.shape)}"
         )
     layout = layout_of(x, rank, channels_last)
     grid = one_or_each(grid, rank + 1, "grid", layout.batch)
     theta = _IDENTITY[rank] if units == "flow" else None
     return sample(x, layout, grid.shape[1:-1], grid, theta, options, fill, out)
+
+
+def _grid_hint(shape: tuple[int, ...]) -> str:
+    if shape[-1:] in ((2,), (3,)):
+        return "; pass a list of points as points[None]" if len(shape) == 2 else ""
+    for axis in (1, 0):
+        if shape[axis : axis + 1] == (len(shape) - 1 - axis,):
+            return f"; if they are on axis {axis}, pass np.moveaxis(grid, {axis}, -1)"
+    return ""

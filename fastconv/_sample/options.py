@@ -17,13 +17,18 @@ class Options(NamedTuple):
     nonfinite: str
 
 
+def check_alignment(align_corners: Any) -> bool:
+    """Code that is ported from torch may pass its default, None, which means False."""
+    return align_corners is not None and as_flag(align_corners, "align_corners")
+
+
 def check_options(
     mode: Any, padding_mode: Any, align_corners: Any, units: Any, ties: Any, nonfinite: Any
 ) -> Options:
     return Options(
         as_choice(mode, "mode", TAPS),
         as_choice(padding_mode, "padding_mode", PADDINGS),
-        as_flag(align_corners, "align_corners"),
+        check_alignment(align_corners),
         as_choice(units, "units", ("normalized", "pixels", "flow")),
         as_choice(ties, "ties", ("even", "away")),
         as_choice(nonfinite, "nonfinite", ("propagate", "center")),

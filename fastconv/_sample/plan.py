@@ -14,7 +14,8 @@ from fastconv._sizes import even_block
 
 _kernel = kernels("sample")
 
-_QUICK_LENGTH = 2**20  # FIXED_ONE in sample_inside.pxd
+_QUICK_LENGTH = 2**19  # REACH in sample_inside.pxd
+_PIXELS_PER_POINT = 64  # with more, giving an image margins costs more than vectors save
 
 _BAND_WIDTH = 512  # long rows stream well from memory
 _BAND_HEIGHT = 4  # but with fewer rows, the prefetches for a rotation come too late
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
     result: Layout
     carrier: DType  # what the kernel takes the image for
     planes: int
+    margin: int  # elements that the kernel may read before and after the image
     kernel: Any
     sampler: Any
     nanoseconds: float
@@ -33,7 +35,12 @@ class Plan(NamedTuple):
 
 @lru_cache(maxsize=256)
 def plan_sampling(
-    layout: Layout, dtype: DType, size: tuple[int, ...], grid_dtype: DType | None, options: Options
+    layout: Layout,
+    dtype: DType,
+    size: tuple[int, ...],
+    grid_dtype: DType | None,
+    planar_grid: bool,
+    options: Options,
 ) -> Plan:
     """Plan sampling at `size` points. Without a grid, they come from a matrix."""
     taps, rank = TAPS[options.mode], len(size)
@@ -48,7 +55,7 @@ def plan_sampling(
     carrier = np.dtype(f"u{dtype.itemsize}") if taps == 1 else dtype
     kernel = specialise(_kernel.sample, carrier)
     if 0 in result.shape:
-        return Plan(result, carrier, planes, kernel, None, 0)
+        return Plan(result, carrier, planes, 0, kernel, None, 0)
     if 0 in layout.spatial:
         raise ValueError(f"x has shape {layout.shape}, so there are no pixels to sample")
     if math.prod(result.shape) * dtype.itemsize >= 2**63:
@@ -56,12 +63,14 @@ def plan_sampling(
 
     width, height, depth = layout.volume[::-1]
     needs_cells = grid_dtype is None or options.units == "flow"
-    vectorised = _is_vectorised(dtype, taps, fields, width, height)
+    vectorised, margin = _access(dtype, taps, fields, layout.volume, math.prod(size))
     in_double = taps > 1 and dtype.itemsize >= 4 and dtype != np.float32
     cells, band_width, band_height = _banding(size, fields, in_double, needs_cells)
     wide_offsets = math.prod(layout.spatial) * fields >= 2**31
+    if wide_offsets:  # a band's points count from one origin, so they must stay close
+        band_width, band_height = min(band_width, 64), min(band_height, _BAND_HEIGHT)
     lengths = layout.spatial + (size if needs_cells else ())
-    suits_quick_way = min(layout.spatial) >= taps and max(lengths) <= _QUICK_LENGTH
+    coordinates = 1 if planar_grid else rank  # that lie side by side
     sampler = _kernel.Sampler({
         "rank": rank,
         "taps": taps,
@@ -73,10 +82,12 @@ def plan_sampling(
         "is_float": is_float(dtype),
         "in_double": in_double,
         "vectorised": vectorised,
-        "quick": suits_quick_way and vectorised and not in_double and not wide_offsets,
+        "quick": False,
+        "splits": vectorised and max(lengths) <= _QUICK_LENGTH and not wide_offsets,
         "wide_offsets": wide_offsets,
         "element_bytes": dtype.itemsize,
-        "point_bytes": 0 if grid_dtype is None else rank * grid_dtype.itemsize,
+        "point_bytes": 0 if grid_dtype is None else grid_dtype.itemsize * coordinates,
+        "grid_plane": math.prod(size) * planar_grid,
         "source_plane": math.prod(layout.spatial) * fields,
         "target_plane": math.prod(size) * fields,
         "channels": layout.channels,
@@ -91,16 +102,22 @@ def plan_sampling(
     })  # fmt: skip
     per_point = 0.5 + layout.channels * taps**rank * (0.1 if vectorised else 3)
     points = layout.batch * math.prod(size)
-    return Plan(result, carrier, planes, kernel, sampler, points * per_point)
+    return Plan(result, carrier, planes, margin, kernel, sampler, points * per_point)
 
 
-def _is_vectorised(dtype: DType, taps: int, fields: int, width: int, height: int) -> bool:
+def _access(
+    dtype: DType, taps: int, fields: int, volume: tuple[int, ...], points: int
+) -> tuple[bool, int]:
+    """Tell whether vectors can read the taps, and what margin the image needs for that."""
     if taps == 1:
-        return True
+        return True, 0
     if dtype.itemsize == 8 and not is_float(dtype):
-        return False
+        return False, 0
     # A row of taps is one load. If it is not whole words, the load needs another row to spill into.
-    return width >= taps and (height > 1 or fields > 4 or taps * fields * dtype.itemsize % 4 == 0)
+    _, height, width = volume
+    if width >= taps and (height > 1 or fields > 4 or taps * fields * dtype.itemsize % 4 == 0):
+        return True, 0
+    return (True, taps * fields) if math.prod(volume) <= _PIXELS_PER_POINT * points else (False, 0)
 
 
 def _banding(

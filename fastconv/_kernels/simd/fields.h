@@ -51,6 +51,34 @@ template <int N, int PART> struct ZipThree {
     static constexpr int source(int i) { return (PART * N + i) % 3 * N + (PART * N + i) / 3; }
 };
 
+// Within each run of SPAN lanes: every other lane of one vector, then of a second.
+template <int N, int SPAN, int ODD> struct UnzipRuns {
+    static constexpr int source(int i) {
+        return i / SPAN * SPAN + (2 * i + ODD) % SPAN + i % SPAN / (SPAN / 2) * N;
+    }
+};
+
+template <class T> SIMD_INLINE void unzip_runs(Vec<T>& a, Vec<T>& b) {
+    using F = std::conditional_t<sizeof(T) == 4, float, double>;  // x86 has this for floats only
+    Vec<F> first = {(Raw<F>)a.raw}, second = {(Raw<F>)b.raw};
+    a.raw = (Raw<T>)shuffle<UnzipRuns<LANES<T>, 16 / sizeof(T), 0>>(first, second).raw;
+    b.raw = (Raw<T>)shuffle<UnzipRuns<LANES<T>, 16 / sizeof(T), 1>>(first, second).raw;
+}
+
+// Sort the lanes of `a` followed by `b` into the even ones and the odd ones.
+template <class T> SIMD_INLINE void unzip(Vec<T> a, Vec<T> b, Vec<T>* to) {
+#if SIMD_BYTES == 32
+    // Moving single lanes between halves is slow, so whole halves move first.
+    constexpr int N = LANES<T>;
+    to[0] = shuffle<Unzip<N / 2, 0>>(a, b);
+    to[1] = shuffle<Unzip<N / 2, 1>>(a, b);
+    unzip_runs(to[0], to[1]);
+#else
+    to[0] = even_lanes(a, b);
+    to[1] = odd_lanes(a, b);
+#endif
+}
+
 // Load `count` records, at most one for each lane, of two or three fields. Other lanes are zero.
 template <class S, class T>
 SIMD_INLINE void load_fields(const S* from, ptrdiff_t count, Vec<T>* to, int fields) {
@@ -64,8 +92,7 @@ SIMD_INLINE void load_fields(const S* from, ptrdiff_t count, Vec<T>* to, int fie
         else if (left > 0) flat[i] = load_part_as(from + i * N, left, like);
     }
     if (fields == 2) {
-        to[0] = even_lanes(flat[0], flat[1]);
-        to[1] = odd_lanes(flat[0], flat[1]);
+        unzip(flat[0], flat[1], to);
     } else {
         to[0] = shuffle_three<EveryThird<0>>(flat);
         to[1] = shuffle_three<EveryThird<1>>(flat);
@@ -90,6 +117,17 @@ template <int FIELDS, class S> SIMD_INLINE void store_byte_fields(S* to, const V
     Register bytes = std::is_signed_v<S> ? X86(packs_epi16)(low, high)
                                          : X86(packus_epi16)(low, high);
     if constexpr (FIELDS > 1) bytes = shuffle_bytes<ZipBytes<FIELDS>>(bytes);
+#if SIMD_BYTES == 32
+    // Moving words between halves is slow, so each half is stored on its own.
+    if constexpr (FIELDS < 4) {
+        __m128i first = _mm256_castsi256_si128(bytes), second = _mm256_extracti128_si256(bytes, 1);
+        if constexpr (FIELDS == 1) return _mm_storeu_si64(to, _mm_unpacklo_epi32(first, second));
+        std::memcpy(to, &first, FIELDS == 3 ? 16 : 8);
+        _mm_storeu_si64(to + 4 * FIELDS, second);
+        if constexpr (FIELDS == 3) _mm_storeu_si32(to + 20, _mm_srli_si128(second, 8));
+        return;
+    }
+#endif
     Vec<int32_t> words = {(Raw<int32_t>)bytes};
     words = shuffle<CloseGaps<FIELDS>>(words, words);
     std::memcpy(to, &words, FIELDS * LANES<float>);

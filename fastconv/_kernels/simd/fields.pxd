@@ -17,6 +17,7 @@ cdef extern from "simd/fields.h" namespace "simd" nogil:
     int count_of[N](const N* count)
 
     # `vectors` is an array of Vec, from which Cython cannot deduce a type.
+    void unzip[T](Vec[T] a, Vec[T] b, void* vectors)
     void load_fields[S](const S* source, Py_ssize_t count, void* vectors, int fields)
     void store_fields[S, N](S* target, const void* vectors, const N* fields)
     Vec[T] splat_as[S, T](const S* source, const T* like)

@@ -68,19 +68,6 @@ SIMD_INLINE void fill_vectors(const char* top, const char* bottom, const uint32_
 #endif
 }
 
-// Within each run of SPAN lanes: every other lane of one vector, then of a second.
-template <int N, int SPAN, int ODD> struct UnzipRuns {
-    static constexpr int source(int i) {
-        return i / SPAN * SPAN + (2 * i + ODD) % SPAN + i % SPAN / (SPAN / 2) * N;
-    }
-};
-
-template <class T> SIMD_INLINE void unzip_runs(Vec<T>& a, Vec<T>& b) {
-    Vec<T> even = shuffle<UnzipRuns<LANES<T>, 16 / sizeof(T), 0>>(a, b);
-    b = shuffle<UnzipRuns<LANES<T>, 16 / sizeof(T), 1>>(a, b);
-    a = even;
-}
-
 // Turn COUNT vectors of pieces into one vector for each word of a piece.
 template <int COUNT, class T> SIMD_INLINE void sort_words(Vec<T>* words) {
     if constexpr (COUNT >= 2) unzip_runs(words[0], words[1]);
@@ -121,7 +108,8 @@ template <class S, int INDEX, class T> SIMD_INLINE Vec<T> element_of(const Vec<T
     } else {
         using Signed = Raw<Bits<T>>;
         Raw<Word<T>> bits = (Raw<Word<T>>)word.raw;
-        Raw<Word<T>> field = bits >> SHIFT & ((Word<T>(1) << WIDTH) - 1);
+        Raw<Word<T>> field = bits >> SHIFT;
+        if constexpr (SHIFT + WIDTH < WHOLE) field &= (Word<T>(1) << WIDTH) - 1;
         if constexpr (std::is_same_v<S, BFloat16>) {
             return {(Raw<T>)(SHIFT ? bits & 0xffff0000 : bits << 16)};
         } else if constexpr (std::is_same_v<S, Half>) {
@@ -134,7 +122,9 @@ template <class S, int INDEX, class T> SIMD_INLINE Vec<T> element_of(const Vec<T
             Signed high = (Signed)(bits << (WHOLE - WIDTH - SHIFT));
             return {__builtin_convertvector(high >> (WHOLE - WIDTH), Raw<T>)};
         } else {
-            if constexpr (SIMD_BYTES > 16 && WIDTH == 8 && (SHIFT == 8 || SHIFT == 16))
+            // With few registers, a shuffle's control in memory also beats rebuilding a mask.
+            constexpr int LOWEST = SIMD_BYTES == 32 ? 0 : 8;
+            if constexpr (SIMD_BYTES > 16 && WIDTH == 8 && SHIFT >= LOWEST && SHIFT < 24)
                 field = (Raw<Word<T>>)shuffle_bytes<OnlyByte<SHIFT / 8>>((Register)bits);
             return {__builtin_convertvector((Signed)field, Raw<T>)};
         }
@@ -168,6 +158,12 @@ template <class T> SIMD_INLINE Vec<T> gather(const T* from, const uint32_t* offs
     Vec<T> result, unused;
     fill_vectors<sizeof(T)>((const char*)from, (const char*)from, offsets, result, unused, from);
     return result;
+}
+
+// memcpy, without a call where a short size is not a constant.
+SIMD_INLINE void copy_pixel(void* to, const void* from, ptrdiff_t bytes) {
+    if (__builtin_constant_p(bytes) || bytes > 64) std::memcpy(to, from, bytes);
+    else copy_short<32>((char*)to, (const char*)from, bytes);
 }
 
 }  // namespace simd

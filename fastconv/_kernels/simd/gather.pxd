@@ -17,3 +17,4 @@ cdef extern from "simd/gather.h" namespace "simd" nogil:
         const N* fields,
     )
     Vec[T] gather[T](const T* source, const uint32_t* offsets)
+    void copy_pixel(void* target, const void* source, Py_ssize_t size)
