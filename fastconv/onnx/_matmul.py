@@ -31,9 +31,10 @@ class Gemm(Operator):
         c = c if beta else None
         if alpha == 1 and (c is None or beta == 1):
             return (fastconv.matmul(a, b, bias=c),)
-        # Scale in a dtype that holds the sums, so that 16-bit floats round only once.
-        wide = np.result_type(a.dtype, np.float32)
-        result = fastconv.matmul(a, b, dtype=wide)
+        # 16-bit floats keep their float32 sums, so that they round only once.
+        sums = fastconv.matmul(a, b, dtype=np.float32 if a.itemsize == 2 else None)
+        wide = np.result_type(sums.dtype, np.float32)
+        result = sums.astype(wide, copy=False)
         result *= alpha
         if c is not None:
             result += beta * c.astype(wide)
