@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import fastconv
 from fastconv import reference
-from fastconv._pool import plan, run
+from fastconv._pool import run, tiling
 from tests.support import FLOATS, INTEGERS, epsilon, interleaved, random_array
 
 NUMBERS = FLOATS + INTEGERS
@@ -109,7 +109,7 @@ def test_common_windows_in_every_dtype_and_layout(rng, dtype, window):
 def small_tiles(monkeypatch):
     """Make small arrays take the paths of huge ones: many tiles, pieces and shares."""
     for name in ("_TILE_BYTES", "_TILE_INPUT_BYTES", "_PIECE_BYTES", "_PIECE_INPUT_BYTES"):
-        monkeypatch.setattr(plan, name, getattr(plan, name) // 256)
+        monkeypatch.setattr(tiling, name, getattr(tiling, name) // 256)
     run.sliding.cache_clear()
     yield
     run.sliding.cache_clear()
@@ -124,6 +124,8 @@ def small_tiles(monkeypatch):
         ((1, 1, 9000), (4001, 700, 3000)),
         ((1, 300, 9, 9), (3, 2, 1)),
         ((1, 2, 14, 15, 16), (9, 3, 2)),
+        ((2, 2, 9, 301), (3, 2, 1)),
+        ((1, 3, 5, 6, 150), (2,)),
     ],
 )
 @pytest.mark.usefixtures("small_tiles")
@@ -147,6 +149,36 @@ def test_loops_run_over_the_data_not_the_window(rng, big, dtype):
         check("max_pool", x, **options, return_indices=True)
         check("avg_pool", x, **options)
         check("avg_pool", x, **options, count_include_pad=False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("window", [(2, 2), (3, 2), (3, 1), (4, 3), (5, 1), (7, 7)])
+def test_a_nan_wins_from_every_tap(rng, dtype, window):
+    planar = random_array(rng, (1, 49, 14, 42), dtype)
+    for channel in range(49):
+        planar[0, channel, channel // 7, channel % 7 :: 21] = np.nan
+    for x in (planar, interleaved(planar), interleaved(planar[:, :3])):
+        check("max_pool", x, *window)
+        check("max_pool", x, *window, return_indices=True)
+
+
+@pytest.mark.parametrize("ceil_mode", [False, True, "full"])
+@pytest.mark.parametrize("stride", [1, 2, 3])
+def test_the_wide_edges_of_dilated_windows(rng, stride, ceil_mode):
+    planar = random_array(rng, (1, 17, 20, 71), np.float32)
+    options = {"stride": stride, "padding": (6, 11), "dilation": (5, 9), "ceil_mode": ceil_mode}
+    for x in (planar, interleaved(planar)):
+        for kernel in (2, 3):
+            check("max_pool", x, kernel, **options, return_indices=True)
+            check("avg_pool", x, kernel, **options)
+            check("avg_pool", x, kernel, **options, count_include_pad=False)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("taps", [128, 129, 257, 32768, 32769])
+def test_sums_of_bytes_widen_in_time(dtype, taps):
+    limits = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    assert fastconv.avg_pool1d(np.repeat(np.array(limits, dtype), taps), taps).tolist() == limits
 
 
 @pytest.mark.parametrize("outlier", [np.nan, np.inf, 1e30])

@@ -12,7 +12,7 @@ ctypedef struct Box:
 cdef enum:
     SOURCE
     TARGET
-    COUNTS  # an average's divisors
+    EXTRA  # an average's divisors, or a maximum's indices
     OPERANDS
 
 # What a vector loop works on: `rows` runs of `run` consecutive elements, in each operand.
@@ -55,6 +55,11 @@ cdef inline void narrow(Box* box, int axis, Range part) noexcept nogil:
     box.size[axis] = part.count
 
 
+cdef inline void take_pixels_as_elements(Box* box) noexcept nogil:
+    """Make runs go along the rows, whatever lies between one pixel and the next."""
+    box.size[CHANNELS], box.step[CHANNELS] = 1, box.step[COLUMNS]
+
+
 cdef inline Box part_of(const Box* whole, const Range* parts) noexcept nogil:
     cdef Box box = whole[0]
     cdef int axis
@@ -76,14 +81,19 @@ cdef inline Py_ssize_t extent(const Box* box) noexcept nogil:
     return distance
 
 
+cdef inline bint is_dense(const Box* box) noexcept nogil:
+    cdef Py_ssize_t elements = rows_in(box.size) * box.size[COLUMNS] * box.size[CHANNELS]
+    return extent(box) == elements * box.step[CHANNELS]
+
+
 cdef inline void start_sweep(
-    Sweep* sweep, const Box* source, const Box* target, const Box* counts
+    Sweep* sweep, const Box* source, const Box* target, const Box* extra
 ) noexcept nogil:
     """Make the first block, joining axes that follow on in every box. `target` sets the size."""
     cdef const Box* boxes[OPERANDS]
     cdef int axis, operand, depth = 0
     cdef bint follows
-    boxes[SOURCE], boxes[TARGET], boxes[COUNTS] = source, target, counts if counts else source
+    boxes[SOURCE], boxes[TARGET], boxes[EXTRA] = source, target, extra if extra else source
     sweep.size[0], sweep.size[1] = target.size[CHANNELS], 1
     for operand in range(OPERANDS):
         sweep.block.start[operand] = boxes[operand].start

@@ -4,17 +4,17 @@
 # PLAIN       the element itself
 # ORDERED     a float as an integer that sorts like it, with NaN above or below all else
 # KEYS        such an integer and below it the element's place, so the largest key holds the index
-# SUMS        a float, followed by a count of NaNs if they are ignored
+# SUMS        a float, followed by a count of NaNs if they are ignored; for a few bytes, an int16
 # EXACT_SUMS  a 128-bit integer
 #
 # Cells lie in scratch, where a loop may read and write whole vectors past the end of a run.
 
-from libc.math cimport NAN
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.math cimport NAN, ilogb
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from .dtypes cimport real, storage
-from .pool_boxes cimport COUNTS, SOURCE, TARGET, Block, row_of
-from .simd.convert cimport BFloat16, Half, store_as, store_part_as
+from .pool_boxes cimport EXTRA, SOURCE, TARGET, Block, row_of
+from .simd.convert cimport BFloat16, Half, load_as, store_as, store_part_as
 from .simd.reduce cimport int128_t, load_up_to, store_up_to
 from .simd.shuffle cimport even_lanes, odd_lanes, zip_high, zip_low
 from .simd.vec cimport (
@@ -191,6 +191,56 @@ cdef inline void read_sums(
         x += lanes(cells)
 
 
+cdef inline void read_short_sums(
+    const storage* source, int16_t* cells, Py_ssize_t run
+) noexcept nogil:
+    cdef Py_ssize_t x
+    if storage is int8_t or storage is uint8_t:
+        for x from 0 <= x < run by lanes(cells):
+            store(cells + x, load_up_to(source + x, run - x, cells))
+
+
+cdef inline Vec[real] counts_at(
+    const Divisor* divisor, Py_ssize_t x, const real* like
+) noexcept nogil:
+    cdef Vec[real] counts = splat(<real>divisor.count)
+    return counts * load(<const real*>divisor.columns + x) if divisor.columns else counts
+
+
+cdef inline Vec[real] means_of(
+    Vec[real] sums, Vec[real] counts, const Divisor* divisor, const real* like
+) noexcept nogil:
+    if divisor.reciprocal:
+        return sums * splat(<real>divisor.reciprocal)
+    if divisor.override:
+        sums = sums / splat(<real>divisor.override)
+        return select(less(zeros(like), counts), sums, splat(<real>NAN))
+    return sums / counts
+
+
+cdef inline Vec[int16_t] shift_to_even(Vec[int16_t] sums, int bits) noexcept nogil:
+    cdef Vec[int16_t] is_odd = (sums >> bits) & splat(<int16_t>1)
+    return (sums + is_odd + splat(<int16_t>((1 << (bits - 1)) - 1))) >> bits
+
+
+cdef inline void write_short_means(
+    const int16_t* cells, storage* target, Py_ssize_t run, Divisor divisor
+) noexcept nogil:
+    cdef const float* like = NULL
+    cdef Vec[float] means
+    cdef Py_ssize_t x
+    cdef int bits
+    if storage is int8_t or storage is uint8_t:
+        if divisor.reciprocal and 2 <= divisor.count <= 128:
+            bits = ilogb(divisor.count)
+            for x from 0 <= x < run by lanes(cells):
+                store_up_to(target + x, shift_to_even(load(cells + x), bits), run - x)
+            return
+        for x from 0 <= x < run by lanes(like):
+            means = means_of(load_as(cells + x, like), counts_at(&divisor, x, like), &divisor, like)
+            store_up_to(target + x, select(is_nan(means), zeros(like), means), run - x)
+
+
 cdef inline void write_means(
     const real* cells, storage* target, Py_ssize_t run, Divisor divisor, bint ignore_nan
 ) noexcept nogil:
@@ -198,21 +248,13 @@ cdef inline void write_means(
     cdef float singles[SIMD_BYTES]
     cdef Py_ssize_t x = 0
     while x < run:
-        counts = splat(<real>divisor.count)
-        if divisor.columns:
-            counts = counts * load(<const real*>divisor.columns + x)
+        counts = counts_at(&divisor, x, cells)
         if ignore_nan:
             sums, second = load(cells + 2 * x), load(cells + 2 * x + lanes(cells))
             sums, counts = even_lanes(sums, second), counts - odd_lanes(sums, second)
         else:
             sums = load(cells + x)
-        if divisor.reciprocal:
-            means = sums * splat(<real>divisor.reciprocal)
-        elif divisor.override:
-            means = sums / splat(<real>divisor.override)
-            means = select(less(zero, counts), means, splat(<real>NAN))
-        else:
-            means = sums / counts
+        means = means_of(sums, counts, &divisor, cells)
 
         if real is double and (storage is Half or storage is BFloat16):
             store_as(&singles[0], means)
@@ -253,7 +295,7 @@ cdef inline void divide_rows(
         x = 0
         while True:
             if has_columns:
-                columns = <const real*>row_of(&block, COUNTS, row) + x
+                columns = <const real*>row_of(&block, EXTRA, row) + x
             store(means + x, quotients(sums + x, columns, count, reciprocal))
             if x == last:
                 break

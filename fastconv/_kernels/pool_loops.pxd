@@ -1,252 +1,179 @@
-# The vector loops of pooling. They see only bytes; `how` says what combining two vectors means.
+# The vector loops of pooling.
 #
-# `fold` and `scan` touch nothing outside their runs. The others, which serve pixels narrower than
-# a vector, may read up to OVERREAD bytes further.
+# `fold` and `scan` work element by element. The others serve pixels narrower than a vector, whose
+# results have to move to other lanes.
 
 from libc.stdint cimport int8_t, uint8_t
 
 from .pool_boxes cimport SOURCE, TARGET, Block, row_of
 from .pool_plan cimport Range
-from .scratch cimport CACHE_LINE, ceil_div
+from .pool_strips cimport (
+    FOLD_LOOP, HALVE_LOOP, MOST_LISTED, SCAN_LOOP, SPREAD_LOOP, STRIP, STRIPS_AHEAD,
+    WHOLE, Job, Loop, Strip, absorb, clear, prefetch_strip, prefetch_taps, put, reduce_many_taps,
+    reduce_taps, short_strip, strip_across, strip_along
+)
 from .simd.reduce cimport (
-    Bytes, combine, even_elements, move_elements, neutral, odd_elements, reduction
+    Bytes, MaxInt128, MaxUint32, MaxUint64, SumInt128, combine, divided, halved, load_before,
+    move_elements, neutral, reduction, store_first, store_up_to
 )
-from .simd.vec cimport (
-    SIMD_BYTES, iota, less, load, load_part, prefetch, select, splat, store, store_part
-)
-
-cdef enum:
-    OVERREAD = 3 * SIMD_BYTES
-    STRIP = 4  # vectors that advance together, to share a loop and hide each other's latency
-    WHOLE = 0  # as a `part`: a whole vector, not just its first bytes
-
-cdef enum Loop:
-    FOLD_LOOP
-    SCAN_LOOP
-    HALVE_LOOP
-    COMPACT_LOOP
-    SPREAD_LOOP
-
-# Evenly spaced taps, in bytes from the source.
-ctypedef struct Taps:
-    Py_ssize_t offset, count, step
-
-ctypedef struct Job:
-    Loop loop
-    Py_ssize_t element_bytes  # in the target
-    Taps taps
-    Taps more_taps  # fold
-    Py_ssize_t source_step  # compact: from window to window
-    Py_ssize_t target_step  # scan, spread: from result to result
-    const Range* windows  # scan, spread: in units of `taps.step`
-    Py_ssize_t window_count
-    Py_ssize_t ahead  # from what is read to what is worth prefetching
+from .simd.vec cimport SIMD_BYTES, iota, less, load, prefetch, select, splat, store
 
 
-cdef inline Bytes fetch(const uint8_t* source, Py_ssize_t part) noexcept nogil:
-    return load(source) if part == WHOLE else load_part(source, part)
+cdef inline Bytes finished(Bytes total, const Job* job, const reduction* how) noexcept nogil:
+    return divided(total, job.divisor, how) if job.divides else total
 
 
-cdef inline void put(uint8_t* target, Bytes value, Py_ssize_t part) noexcept nogil:
-    if part == WHOLE:
-        store(target, value)
-    else:
-        store_part(target, value, part)
-
-
-cdef inline Bytes reduce_taps(
-    const uint8_t* source, Py_ssize_t count, Py_ssize_t step, Py_ssize_t part, const reduction* how
+cdef inline void fold(
+    const Strip* strip, Py_ssize_t taps, const Job* job, const reduction* how
 ) noexcept nogil:
-    cdef Bytes total = neutral(how) if count == 0 else fetch(source, part)
-    cdef Py_ssize_t tap
-    for tap in range(1, count):
-        total = combine(total, fetch(source + tap * step, part), how)
-    return total
-
-
-# A strip is a few vectors of a run. Those that would pass the run's end overlap the others.
-ctypedef struct Strip:
-    int width
-    Py_ssize_t part
-    Py_ssize_t offsets[STRIP]
-
-
-cdef inline Strip strip_at(Py_ssize_t first, Py_ssize_t run, int width) noexcept nogil:
-    cdef Strip strip
-    cdef int i
-    strip.width, strip.part = width, WHOLE
-    for i in range(width):
-        strip.offsets[i] = min(first + i * SIMD_BYTES, run - SIMD_BYTES)
-    return strip
-
-
-cdef inline Strip short_strip(Py_ssize_t run) noexcept nogil:
-    cdef Strip strip
-    strip.width, strip.part, strip.offsets[0] = 1, run, 0
-    return strip
-
-
-cdef inline void clear(Bytes* totals, Strip strip, const reduction* how) noexcept nogil:
-    cdef int i
-    for i in range(strip.width):
-        totals[i] = neutral(how)
-
-
-cdef inline void absorb(
-    Bytes* totals, const uint8_t* source, Strip strip, const reduction* how
-) noexcept nogil:
-    cdef int i
-    for i in range(strip.width):
-        totals[i] = combine(totals[i], fetch(source + strip.offsets[i], strip.part), how)
-
-
-cdef inline void prefetch_strip(const uint8_t* source, Strip strip) noexcept nogil:
-    cdef int i
-    for i in range(ceil_div(strip.width * SIMD_BYTES, CACHE_LINE)):
-        prefetch(source + strip.offsets[0] + i * CACHE_LINE)
-
-
-cdef inline void put_strip(uint8_t* target, const Bytes* totals, Strip strip) noexcept nogil:
-    cdef int i
-    for i in range(strip.width):
-        put(target + strip.offsets[i], totals[i], strip.part)
-
-
-cdef inline void fold_strip(
-    const uint8_t* source, uint8_t* target, const Job* job, Strip strip, const reduction* how
-) noexcept nogil:
+    """Combine the taps. None fills the target, and one copies."""
     cdef Bytes totals[STRIP]
-    cdef Py_ssize_t tap
     cdef int i
+    if taps > MOST_LISTED:
+        reduce_many_taps(totals, strip, job, how)
+    else:
+        reduce_taps(totals, strip, taps, job, how)
     for i in range(strip.width):
-        totals[i] = fetch(source + strip.offsets[i], strip.part)
-    prefetch_strip(source + job.ahead, strip)
-    for tap in range(1, job.taps.count):
-        if job.taps.step > STRIP * SIMD_BYTES:
-            prefetch_strip(source + tap * job.taps.step + job.ahead, strip)
-        absorb(totals, source + tap * job.taps.step, strip, how)
-    for tap in range(job.more_taps.count):
-        absorb(totals, source + job.more_taps.offset + tap * job.more_taps.step, strip, how)
-    put_strip(target, totals, strip)
+        totals[i] = finished(totals[i], job, how)
+    put(strip, totals, 0, how)
 
 
-cdef inline void scan_strip(
-    const uint8_t* source, uint8_t* target, const Job* job, Strip strip, const reduction* how
-) noexcept nogil:
+cdef inline void scan(const Strip* strip, const Job* job, const reduction* how) noexcept nogil:
     """Reduce windows that all touch the end of the first: scan back from there, then forward."""
     cdef Bytes running[STRIP]
     cdef Bytes totals[STRIP]
     cdef const Range* windows = job.windows
+    cdef Py_ssize_t source_step = job.source_step, target_step = job.target_step
     cdef Py_ssize_t pivot = windows[0].first + windows[0].count, cell = pivot, j
+    cdef const uint8_t* result
     cdef int i
     clear(running, strip, how)
     for j in range(job.window_count - 1, -1, -1):
         while cell > windows[j].first:
             cell -= 1
-            absorb(running, source + cell * job.taps.step, strip, how)
-        put_strip(target + j * job.target_step, running, strip)
+            absorb(running, strip, cell * source_step, job, how)
+        put(strip, running, j * target_step, how)
     clear(running, strip, how)
     cell = pivot
     for j in range(1, job.window_count):
         while cell < windows[j].first + windows[j].count:
-            prefetch_strip(source + cell * job.taps.step + 2 * STRIP * SIMD_BYTES, strip)
-            absorb(running, source + cell * job.taps.step, strip, how)
+            prefetch_strip(strip, cell * source_step + STRIPS_AHEAD)
+            absorb(running, strip, cell * source_step, job, how)
             cell += 1
         for i in range(strip.width):
-            totals[i] = running[i]
-        absorb(totals, target + j * job.target_step, strip, how)
-        put_strip(target + j * job.target_step, totals, strip)
+            result = strip.targets[i] + j * target_step
+            totals[i] = load_before(result, result + strip.part) if strip.guarded else load(result)
+            totals[i] = combine(totals[i], running[i], how)
+        put(strip, totals, j * target_step, how)
 
 
 cdef inline void reduce_strip(
-    Loop loop, const Block* block, Py_ssize_t row, const Job* job, Strip strip, const reduction* how
+    Loop loop, Strip strip, const Job* job, const reduction* how
 ) noexcept nogil:
     if loop == SCAN_LOOP:
-        scan_strip(row_of(block, SOURCE, row), row_of(block, TARGET, row), job, strip, how)
+        scan(&strip, job, how)
     else:
-        fold_strip(row_of(block, SOURCE, row), row_of(block, TARGET, row), job, strip, how)
+        fold(&strip, job.taps.count, job, how)
 
 
-cdef inline void in_strips(Loop loop, Block block, Job job, const reduction* how) noexcept nogil:
-    cdef Py_ssize_t run = block.run * job.element_bytes, row, first
+cdef inline void in_strips(
+    Loop loop, Block block, const Job* job, const reduction* how
+) noexcept nogil:
+    """Lay strips along each row while they fit, and across the rows for the rest."""
+    cdef Py_ssize_t run = block.run * job.element_bytes, rest = run - run % (STRIP * SIMD_BYTES)
+    cdef Py_ssize_t first, row, x
+    cdef uint8_t* source
+    cdef uint8_t* target
+    for first from 0 <= first < block.rows by STRIP:
+        for row in range(first, min(first + STRIP, block.rows)):
+            source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
+            for x from 0 <= x < rest by STRIP * SIMD_BYTES:
+                reduce_strip(loop, strip_along(source + x, target + x, STRIP), job, how)
+        for x from rest <= x < run by SIMD_BYTES:
+            reduce_strip(loop, strip_across(&block, first, min(x, run - SIMD_BYTES)), job, how)
+
+
+cdef inline void in_short_rows(
+    Loop loop, Block block, bint guarded, const Job* job, const reduction* how
+) noexcept nogil:
+    cdef Py_ssize_t run = block.run * job.element_bytes, row
+    cdef Strip strip
     for row in range(block.rows):
-        if run < SIMD_BYTES:
-            reduce_strip(loop, &block, row, &job, short_strip(run), how)
-            continue
-        first = 0
-        while run - first > 2 * SIMD_BYTES:
-            reduce_strip(loop, &block, row, &job, strip_at(first, run, STRIP), how)
-            first += STRIP * SIMD_BYTES
-        while first < run:
-            reduce_strip(loop, &block, row, &job, strip_at(first, run, 1), how)
-            first += SIMD_BYTES
+        strip = short_strip(row_of(&block, SOURCE, row), row_of(&block, TARGET, row), run, guarded)
+        reduce_strip(loop, strip, job, how)
 
 
 cdef inline void fold_few(
-    Block block, Job job, Py_ssize_t taps, const reduction* how
+    Block block, Py_ssize_t taps, const Job* job, const reduction* how
 ) noexcept nogil:
-    cdef Py_ssize_t run = block.run * job.element_bytes, last = run - SIMD_BYTES, row, x, tap
-    cdef const uint8_t* source
+    cdef Py_ssize_t last = block.run * job.element_bytes - SIMD_BYTES, row, x
+    cdef uint8_t* source
+    cdef uint8_t* target
+    cdef Strip strip
+    for row in range(block.rows):
+        source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
+        for x from 0 <= x < last - SIMD_BYTES by 2 * SIMD_BYTES:
+            strip = strip_along(source + x, target + x, 2)
+            prefetch_taps(&strip, taps, job)
+            fold(&strip, taps, job, how)
+        if x < last:
+            strip = strip_along(source + x, target + x, 1)
+            fold(&strip, taps, job, how)
+        strip = strip_along(source + last, target + last, 1)
+        prefetch_taps(&strip, taps, job)
+        fold(&strip, taps, job, how)
+
+
+cdef inline Bytes halved_at(
+    const uint8_t* source, Py_ssize_t taps, bint triples, bint guarded, const Job* job,
+    const reduction* how,
+) noexcept nogil:
+    cdef Bytes totals[STRIP]
+    cdef Strip strip = strip_along(source, NULL, 2)
+    prefetch_taps(&strip, taps, job)
+    strip.width, strip.guarded = 4 if triples else 2, guarded
+    strip.sources[2] = strip.sources[0] + job.element_bytes
+    strip.sources[3] = strip.sources[1] + job.element_bytes
+    reduce_taps(totals, &strip, taps, job, how)
+    if triples:
+        return finished(halved(totals[0], totals[1], totals[2], totals[3], how), job, how)
+    return finished(halved(totals[0], totals[1], how), job, how)
+
+
+cdef inline void halve_rows(
+    Block block, Py_ssize_t taps, bint triples, const Job* job, const reduction* how
+) noexcept nogil:
+    cdef Py_ssize_t last = block.run * job.element_bytes - SIMD_BYTES, row, x
+    cdef uint8_t* source
     cdef uint8_t* target
     for row in range(block.rows):
         source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
-        if last < 0:
-            store_part(target, reduce_taps(source, taps, job.taps.step, run, how), run)
-            continue
-        x = 0
-        while x < last:
-            for tap in range(max(taps - 2, 0), taps):
-                prefetch(source + x + tap * job.taps.step + job.ahead)
-            store(target + x, reduce_taps(source + x, taps, job.taps.step, WHOLE, how))
-            x += SIMD_BYTES
-        for tap in range(max(taps - 2, 0), taps):
-            prefetch(source + last + tap * job.taps.step + job.ahead)
-        store(target + last, reduce_taps(source + last, taps, job.taps.step, WHOLE, how))
+        for x from 0 <= x < last by SIMD_BYTES:
+            store(target + x, halved_at(source + 2 * x, taps, triples, False, job, how))
+        store(target + last, halved_at(source + 2 * last, taps, triples, False, job, how))
 
 
-cdef inline void fold(Block block, Job job, const reduction* how) noexcept nogil:
-    """Combine the runs at each tap, element by element. No taps fill, and one copies."""
-    if job.taps.count > 3 or job.more_taps.count:
-        in_strips(FOLD_LOOP, block, job, how)
-    elif job.taps.count == 3:
-        fold_few(block, job, 3, how)
-    elif job.taps.count == 2:
-        fold_few(block, job, 2, how)
-    elif job.taps.count == 1:
-        fold_few(block, job, 1, how)
+cdef inline void halve(
+    Block block, Py_ssize_t taps, const Job* job, const reduction* how
+) noexcept nogil:
+    """Combine the taps, and then two or three neighbours at stride 2. A pixel is one lane."""
+    if job.triples:
+        halve_rows(block, taps, True, job, how)
     else:
-        fold_few(block, job, 0, how)
+        halve_rows(block, taps, False, job, how)
 
 
-cdef inline Bytes halved(
-    const uint8_t* source, Py_ssize_t third_tap, Py_ssize_t ahead, const reduction* how
-) noexcept nogil:
-    cdef Bytes low = load(source), high = load(source + SIMD_BYTES)
-    cdef Bytes total = combine(even_elements(low, high, how), odd_elements(low, high, how), how)
-    prefetch(source + ahead)
-    prefetch(source + ahead + SIMD_BYTES)
-    if third_tap:
-        low, high = load(source + third_tap), load(source + third_tap + SIMD_BYTES)
-        total = combine(total, even_elements(low, high, how), how)
-    return total
-
-
-cdef inline void halve(Block block, Job job, const reduction* how) noexcept nogil:
-    """Reduce two or three neighbours at stride 2, where a pixel is one lane."""
-    cdef Py_ssize_t run = block.run * job.element_bytes, last = run - SIMD_BYTES, row, x
-    cdef Py_ssize_t third_tap = 2 * job.taps.step if job.taps.count == 3 else 0
+cdef inline void halve_short_rows(Block block, const Job* job, const reduction* how) noexcept nogil:
     cdef const uint8_t* source
-    cdef uint8_t* target
+    cdef Py_ssize_t row
+    cdef Bytes results
     for row in range(block.rows):
-        source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
-        if last < 0:
-            store_part(target, halved(source, third_tap, job.ahead, how), run)
-            continue
-        x = 0
-        while x < last:
-            store(target + x, halved(source + 2 * x, third_tap, job.ahead, how))
-            x += SIMD_BYTES
-        store(target + last, halved(source + 2 * last, third_tap, job.ahead, how))
+        source = row_of(&block, SOURCE, row)
+        if job.triples:
+            results = halved_at(source, job.taps.count, True, True, job, how)
+        else:
+            results = halved_at(source, job.taps.count, False, True, job, how)
+        store_first(row_of(&block, TARGET, row), results, block.run * job.element_bytes, how)
 
 
 cdef inline Bytes wanted_bytes(int pixel_bytes, Py_ssize_t window_step) noexcept nogil:
@@ -259,80 +186,129 @@ cdef inline Bytes wanted_bytes(int pixel_bytes, Py_ssize_t window_step) noexcept
     return load(&index[0])
 
 
-cdef inline void compact_taps(
-    Block block, Job job, Py_ssize_t taps, const reduction* how
+cdef inline Bytes compacted(
+    const uint8_t* source, Py_ssize_t taps, Bytes wanted, bint guarded, const Job* job,
+    const reduction* how,
 ) noexcept nogil:
-    cdef Py_ssize_t pixel = job.element_bytes, run = block.run * pixel, row, x
-    cdef Py_ssize_t windows = (SIMD_BYTES - pixel) // job.source_step + 1
+    cdef Strip strip = short_strip(source, NULL, WHOLE, guarded)
+    cdef Bytes totals[1]
+    prefetch(source + job.ahead)
+    if taps == 4:  # mostly two rows of two
+        prefetch(source + job.taps.offsets[2] + job.ahead)
+    reduce_taps(totals, &strip, taps, job, how)
+    return finished(move_elements(totals[0], wanted, how), job, how)
+
+
+cdef inline void compact(
+    Block block, Py_ssize_t taps, const Job* job, const reduction* how
+) noexcept nogil:
+    """Combine the taps at stride 1, and move the results that another stride wants together."""
+    cdef Py_ssize_t pixel = job.element_bytes, windows = (SIMD_BYTES - pixel) // job.source_step + 1
+    cdef Py_ssize_t run = block.run * pixel, row, x
     cdef Bytes wanted = wanted_bytes(pixel, job.source_step), results
-    cdef const uint8_t* source
+    cdef uint8_t* source
     cdef uint8_t* target
     for row in range(block.rows):
         source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
-        x = 0
-        while x < run:
-            prefetch(source + job.ahead)
-            results = reduce_taps(source, taps, job.taps.step, WHOLE, how)
-            results = move_elements(results, wanted, how)
-            if x + SIMD_BYTES <= run:
-                store(target + x, results)
-            else:
-                store_part(target + x, results, run - x)
+        for x from 0 <= x <= run - SIMD_BYTES by windows * pixel:
+            store(target + x, compacted(source, taps, wanted, False, job, how))
             source += windows * job.source_step
-            x += windows * pixel
+        while x < run:
+            results = compacted(source, job.taps.count, wanted, True, job, how)
+            store_up_to(target + x, results, run - x)
+            source, x = source + windows * job.source_step, x + windows * pixel
 
 
-cdef inline void compact(Block block, Job job, const reduction* how) noexcept nogil:
-    """Reduce at stride 1, and move the results that any other stride wants together."""
-    if job.taps.count == 2:
-        compact_taps(block, job, 2, how)
-    elif job.taps.count == 3:
-        compact_taps(block, job, 3, how)
-    elif job.taps.count == 4:
-        compact_taps(block, job, 4, how)
-    elif job.taps.count == 5:
-        compact_taps(block, job, 5, how)
-    else:
-        compact_taps(block, job, job.taps.count, how)
+cdef inline Bytes spread_window(
+    const uint8_t* source, Py_ssize_t size, bint guarded, const Job* job, const reduction* how
+) noexcept nogil:
+    cdef Py_ssize_t step = job.target_step
+    cdef Bytes total = neutral(how), part
+    while size >= 3 * step + SIMD_BYTES:
+        prefetch(source + job.ahead)
+        prefetch(source + job.ahead + 2 * step)
+        part = combine(load(source), load(source + step), load(source + 2 * step), how)
+        total = combine(part, load(source + 3 * step), total, how)
+        source, size = source + 4 * step, size - 4 * step
+    while True:
+        prefetch(source + job.ahead)
+        part = load_before(source, job.end) if guarded else load(source)
+        if size <= step:
+            part = select(less(iota(<int8_t>0), splat(<int8_t>size)), part, neutral(how))
+            return combine(total, part, how)
+        total = combine(total, part, how)
+        source, size = source + step, size - step
 
 
-cdef inline void spread(Block block, Job job, const reduction* how) noexcept nogil:
+cdef inline void spread(
+    Block block, bint guarded, const Job* job, const reduction* how
+) noexcept nogil:
     """Run a vector along each window, which leaves `target_step` bytes of partial results.
 
     It stores whole vectors, so the target must be scratch.
     """
-    cdef Py_ssize_t step = job.target_step, row, j, left
     cdef const uint8_t* source
-    cdef Bytes total, low, high
+    cdef Py_ssize_t row, j
     for row in range(block.rows):
         for j in range(job.window_count):
-            source = row_of(&block, SOURCE, row) + job.windows[j].first * job.taps.step
-            left = job.windows[j].count * job.taps.step
-            total = neutral(how)
-            while left > 4 * step:
-                prefetch_strip(source + job.ahead, strip_at(0, 4 * SIMD_BYTES, 4))
-                low = reduce_taps(source, 2, step, WHOLE, how)
-                high = reduce_taps(source + 2 * step, 2, step, WHOLE, how)
-                total = combine(total, combine(low, high, how), how)
-                source += 4 * step
-                left -= 4 * step
-            while left > step:
-                prefetch(source + job.ahead)
-                total = combine(total, load(source), how)
-                source += step
-                left -= step
-            low = select(less(iota(<int8_t>0), splat(<int8_t>left)), load(source), neutral(how))
-            store(row_of(&block, TARGET, row) + j * step, combine(total, low, how))
+            source = row_of(&block, SOURCE, row) + job.windows[j].first * job.source_step
+            store(
+                row_of(&block, TARGET, row) + j * job.target_step,
+                spread_window(source, job.windows[j].count * job.source_step, guarded, job, how),
+            )
 
 
-cdef inline void run_loop(Block block, Job job, const reduction* how) noexcept nogil:
+cdef inline void run_with_taps(
+    Block block, Py_ssize_t taps, const Job* job, const reduction* how
+) noexcept nogil:
     if job.loop == FOLD_LOOP:
-        fold(block, job, how)
+        fold_few(block, taps, job, how)
+    elif job.loop == HALVE_LOOP:
+        halve(block, taps, job, how)
+    else:
+        compact(block, taps, job, how)
+
+
+cdef inline bint run_unrolled(Block block, const Job* job, const reduction* how) noexcept nogil:
+    """Run a job in a loop made for its number of taps, if there is one."""
+    if reduction is MaxInt128 or reduction is SumInt128:
+        return False  # their arithmetic dwarfs a loop's
+    elif reduction is MaxUint32 or reduction is MaxUint64:
+        return False  # too rare to repay the code
+    else:
+        if job.taps.count == 1:
+            run_with_taps(block, 1, job, how)
+        elif job.taps.count == 2:
+            run_with_taps(block, 2, job, how)
+        elif job.taps.count == 3:
+            run_with_taps(block, 3, job, how)
+        elif job.taps.count == 4:
+            run_with_taps(block, 4, job, how)
+        return 1 <= job.taps.count <= 4
+
+
+cdef inline void run_loop(Block block, const Job* job, const reduction* how) noexcept nogil:
+    """Choose a loop. Each constant that is passed on makes a version with fewer branches."""
+    cdef bint is_short = block.run * job.element_bytes < SIMD_BYTES
+    if job.loop == SPREAD_LOOP and job.is_near_end:
+        spread(block, True, job, how)
+    elif job.loop == SPREAD_LOOP:
+        spread(block, False, job, how)
+    elif job.loop == SCAN_LOOP and is_short:
+        in_short_rows(SCAN_LOOP, block, True, job, how)
     elif job.loop == SCAN_LOOP:
         in_strips(SCAN_LOOP, block, job, how)
+    elif job.loop == HALVE_LOOP and is_short:
+        halve_short_rows(block, job, how)
+    elif job.loop == FOLD_LOOP and is_short and job.is_near_end:
+        in_short_rows(FOLD_LOOP, block, True, job, how)
+    elif job.loop == FOLD_LOOP and is_short:
+        in_short_rows(FOLD_LOOP, block, False, job, how)
+    elif run_unrolled(block, job, how):
+        pass
+    elif job.loop == FOLD_LOOP:
+        in_strips(FOLD_LOOP, block, job, how)
     elif job.loop == HALVE_LOOP:
-        halve(block, job, how)
-    elif job.loop == COMPACT_LOOP:
-        compact(block, job, how)
+        halve(block, job.taps.count, job, how)
     else:
-        spread(block, job, how)
+        compact(block, job.taps.count, job, how)

@@ -1,5 +1,6 @@
 # What `_pool/plan.py` decided, and where each window lies.
 
+from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
 from .scratch cimport ceil_div
@@ -24,9 +25,10 @@ cdef enum Rule:
     ADAPTIVE
     LISTED  # in a table, because the arithmetic needs more than 64 bits
 
-# How an axis is reduced: see pool_passes.pxd.
+# How an axis is reduced: see pool_passes.pxi and pool_rows.pxi.
 cdef enum Method:
     KEEP
+    JOIN  # folded in the same pass as the next axis that has windows
     FOLD
     SCAN
     SLIDE
@@ -55,10 +57,13 @@ ctypedef struct Plan:
     Cells cells
     int reduction
     bint averages, ignore_nan
+    bint tracks  # indices come from pool_track.pxi, not from keys
+    bint finishes  # the last pass may write the result itself
     double divisor  # 0 unless overridden
     Py_ssize_t cell_bytes, lane_bytes  # a cell is one lane of the reduction, or two
-    Py_ssize_t buffer_bytes
     Py_ssize_t spread  # partial results per window
+    Py_ssize_t shares  # tasks that split one tile's pieces
+    Py_ssize_t buffer_bytes, total_bytes, counts_bytes, windows_bytes
 
 
 cdef inline Py_ssize_t clamp(Py_ssize_t value, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
@@ -100,14 +105,26 @@ cdef inline double count_at(const Axis* axis, Py_ssize_t output) noexcept nogil:
     return window_in(axis, output, axis.counted).count
 
 
-cdef inline Py_ssize_t whole_windows(
+cdef inline double divisor_at(const Plan* plan, const Range* outputs) noexcept nogil:
+    """Give the divisor of the first average in a box of outputs."""
+    cdef double count = 1
+    cdef int along
+    for along in range(DEPTH, CHANNELS):
+        count *= count_at(&plan.axes[along], outputs[along].first)
+    return (plan.divisor or count) if count else NAN
+
+
+cdef inline Py_ssize_t alike_windows(
     const Axis* axis, Py_ssize_t output, Range cells
 ) noexcept nogil:
-    """Count the sliding windows, from `output` on, that lie wholly within `cells`."""
-    cdef Py_ssize_t first = output * axis.stride - axis.begin - cells.first
-    if axis.rule != SLIDING or first < 0:
-        return 0
-    return taps_below(cells.count - first - (axis.kernel - 1) * axis.dilation, axis.stride)
+    """Count windows, from `output` on, that have the same taps within `cells`: at least one."""
+    cdef Range window = window_in(axis, output, cells)
+    if axis.rule != SLIDING or window.count == 0:
+        return 1
+    cdef Py_ssize_t travel = cells.count - window.first - (window.count - 1) * axis.dilation
+    if whole_window(axis, output).first < cells.first:  # an earlier tap will come in
+        travel = min(travel, axis.dilation - window.first)
+    return taps_below(travel, axis.stride)
 
 
 cdef inline Range useful_taps(const Axis* axis, Range outputs, Range cells) noexcept nogil:

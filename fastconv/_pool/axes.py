@@ -5,7 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastconv._dtypes import Array
+from fastconv._sizes import ceil_div
 from fastconv._windows import Window
+
+# Memory is seen as five axes. Only the middle three have windows.
+PLANES, DEPTH, ROWS, COLUMNS, CHANNELS = range(5)
 
 _LARGEST_FIELD = 1 << 60
 LARGEST_COUNT = 10**100  # any mean over more is 0, and three such counts multiply in a double
@@ -32,7 +36,7 @@ class Axis(NamedTuple):
     @property
     def taps(self) -> int:
         """The most cells of data that a window holds."""
-        return min(self.kernel, -(-self.size // self.dilation))
+        return min(self.kernel, ceil_div(self.size, self.dilation))
 
     @property
     def is_kept(self) -> bool:
@@ -45,6 +49,23 @@ class Axis(NamedTuple):
         """Whether there is one window, which is exactly the data."""
         alone = self.rule == "sliding" and self.out_size == self.dilation == 1
         return alone and self.begin == 0 and self.kernel == self.size
+
+    @property
+    def last_start(self) -> int:
+        return (self.out_size - 1) * self.stride - self.begin
+
+    @property
+    def has_few_edges(self) -> bool:
+        """Whether its windows slide and all hold data, so that long stretches of them are alike."""
+        meets_data = self.begin < self.span and self.last_start < self.size
+        return self.rule == "sliding" and meets_data and self.dilation <= self.size
+
+    @property
+    def counts_alike(self) -> bool:
+        """Whether a divisor counts the whole of every window."""
+        first, count = self.counted
+        inside = first <= -self.begin and self.last_start + self.span <= first + count
+        return self.rule == "sliding" and inside
 
     def inputs(self, outputs: int) -> int:
         """Return the longest stretch of data that neighbouring outputs read."""
@@ -62,7 +83,7 @@ def global_axis(size: int) -> Axis:
 
 
 def adaptive_axis(size: int, out_size: int) -> Axis:
-    stride = -(-size // out_size)
+    stride = ceil_div(size, out_size)
     if size and size % out_size == 0:
         return Axis("sliding", size, out_size, stride, stride, counted=(0, size))
     return Axis("adaptive", size, out_size, stride + 1, max(stride, 1), counted=(0, size))

@@ -6,7 +6,7 @@ from fastconv._arguments import Ints, Padding, as_flag, as_int, freeze
 from fastconv._arrays import as_array
 from fastconv._dtypes import Array
 from fastconv._layout import layout_of
-from fastconv._pool.plan import Goal
+from fastconv._pool.cells import Goal
 from fastconv._pool.run import adaptive, sliding
 from fastconv._ranks import for_each_rank
 from fastconv._windows import as_ceil_mode

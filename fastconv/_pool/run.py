@@ -13,7 +13,8 @@ from fastconv._dtypes import Array, DType, as_storage, specialise
 from fastconv._isa import kernels
 from fastconv._layout import Layout
 from fastconv._pool.axes import Axis, adaptive_axis, sliding_axis
-from fastconv._pool.plan import Goal, make_plan
+from fastconv._pool.cells import Goal
+from fastconv._pool.plan import make_plan
 from fastconv._threads import launch
 from fastconv._windows import forward_windows
 

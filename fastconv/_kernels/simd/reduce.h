@@ -74,7 +74,31 @@ template <class T> SIMD_INLINE Bytes combine(Bytes a, Bytes b, const Max<T>*) {
     }
 }
 
-// Every other element of `a` followed by `b`.
+// The same for three. `maximum` passes on a NaN in its last operand, so one test serves both steps.
+template <template <class> class R, class T>
+SIMD_INLINE Bytes combine(Bytes a, Bytes b, Bytes c, const R<T>* how) {
+#if SIMD_BYTES == 32
+    if constexpr (std::is_same_v<R<T>, Max<T>> && IS_FLOAT<T>) {
+        Vec<T> x = from_bytes<T>(a), y = from_bytes<T>(b);
+        Bytes largest = to_bytes(maximum(maximum(x, y), from_bytes<T>(c)));
+        if constexpr (sizeof(T) == 4)
+            return {largest.raw | (Raw<uint8_t>)_mm256_cmp_ps(x.raw, y.raw, _CMP_UNORD_Q)};
+        else return {largest.raw | (Raw<uint8_t>)_mm256_cmp_pd(x.raw, y.raw, _CMP_UNORD_Q)};
+    }
+#endif
+    return combine(combine(a, b, how), c, how);
+}
+
+// Only sums of floats are ever divided.
+template <template <class> class R, class T>
+SIMD_INLINE Bytes divided(Bytes total, double divisor, const R<T>*) {
+    if constexpr (std::is_same_v<R<T>, Sum<T>> && IS_FLOAT<T>)
+        return to_bytes(from_bytes<T>(total) / splat(T(divisor)));
+    else return total;
+}
+
+// Every other element of `a` followed by `b`. On AVX2, 4-byte elements come out of order: it is
+// cheaper to combine several such vectors first, and let `in_order` mend the result.
 
 template <int ODD, class T> SIMD_INLINE Bytes every_other(Bytes a, Bytes b) {
     using Lane = std::conditional_t<sizeof(T) == 16, int64_t, T>;
@@ -86,22 +110,35 @@ template <int ODD, class T> SIMD_INLINE Bytes every_other(Bytes a, Bytes b) {
         return to_bytes(permute(packed, Vec<long long>{{0, 2, 4, 6, 1, 3, 5, 7}}));
     }
 #elif SIMD_BYTES == 32
-    if constexpr (sizeof(T) == 4) {  // compilers spend three shuffles on it
-        __m256 mixed = _mm256_shuffle_ps((__m256)a.raw, (__m256)b.raw, ODD ? 0xdd : 0x88);
-        return {(Raw<uint8_t>)_mm256_permute4x64_pd((__m256d)mixed, 0xd8)};
-    }
+    if constexpr (sizeof(T) == 4)
+        return {(Raw<uint8_t>)_mm256_shuffle_ps((__m256)a.raw, (__m256)b.raw, ODD ? 0xdd : 0x88)};
 #endif
     return to_bytes(shuffle<Pattern>(from_bytes<Lane>(a), from_bytes<Lane>(b)));
 }
 
-template <template <class> class R, class T>
-SIMD_INLINE Bytes even_elements(Bytes a, Bytes b, const R<T>*) {
-    return every_other<0, T>(a, b);
+template <class T> SIMD_INLINE Bytes in_order(Bytes v) {
+#if SIMD_BYTES == 32
+    if constexpr (sizeof(T) == 4) return {(Raw<uint8_t>)_mm256_permute4x64_pd((__m256d)v.raw, 0xd8)};
+#endif
+    return v;
 }
 
 template <template <class> class R, class T>
-SIMD_INLINE Bytes odd_elements(Bytes a, Bytes b, const R<T>*) {
-    return every_other<1, T>(a, b);
+SIMD_INLINE Bytes even_elements(Bytes a, Bytes b, const R<T>*) {
+    return in_order<T>(every_other<0, T>(a, b));
+}
+
+// Each pair of neighbours in `a` followed by `b`, combined.
+template <template <class> class R, class T>
+SIMD_INLINE Bytes halved(Bytes a, Bytes b, const R<T>* how) {
+    return in_order<T>(combine(every_other<0, T>(a, b), every_other<1, T>(a, b), how));
+}
+
+// The same with the element after each pair, given the two vectors that start one element later.
+template <template <class> class R, class T>
+SIMD_INLINE Bytes halved(Bytes a, Bytes b, Bytes next_a, Bytes next_b, const R<T>* how) {
+    Bytes third = every_other<1, T>(next_a, next_b);
+    return in_order<T>(combine(every_other<0, T>(a, b), every_other<1, T>(a, b), third, how));
 }
 
 // Byte i of the result is byte `index[i]` of `v`. The indices must move whole elements.
@@ -124,6 +161,24 @@ SIMD_INLINE Bytes move_elements(Bytes v, Bytes index, const R<T>*) {
         return to_bytes(permute(from_bytes<int8_t>(v), from_bytes<int8_t>(index)));
 #endif
     }
+}
+
+// A vector's worth of bytes, or those that lie before `end`. The second case is rare.
+
+__attribute__((noinline, cold)) static Raw<uint8_t> load_last(const uint8_t* from, ptrdiff_t left) {
+    return load_part(from, left > 0 ? left : 0).raw;
+}
+
+SIMD_INLINE Bytes load_before(const uint8_t* from, const uint8_t* end) {
+    if (__builtin_expect(from <= end - SIMD_BYTES, 1)) return load(from);
+    return {load_last(from, end - from)};
+}
+
+// The first `size` bytes, which at the edge of a plane are often just one element.
+template <template <class> class R, class T>
+SIMD_INLINE void store_first(uint8_t* to, Bytes v, ptrdiff_t size, const R<T>*) {
+    if (size == sizeof(T)) std::memcpy(to, &v, sizeof(T));
+    else store_part(to, v, size);
 }
 
 // A converting load or store of a whole vector, or of the `left` elements that end a run.

@@ -30,6 +30,8 @@ cdef extern from "simd/reduce.h" nogil:
         pass
     ctypedef struct MaxFloat64 "simd::Max<double>":
         pass
+    ctypedef struct SumInt16 "simd::Sum<int16_t>":
+        pass
     ctypedef struct SumInt128 "simd::Sum<__int128>":
         pass
     ctypedef struct SumFloat32 "simd::Sum<float>":
@@ -41,10 +43,15 @@ cdef extern from "simd/reduce.h" nogil:
 cdef extern from "simd/reduce.h" namespace "simd" nogil:
     Bytes neutral(const void* how)
     Bytes combine(Bytes a, Bytes b, const void* how)
+    Bytes combine(Bytes a, Bytes b, Bytes c, const void* how)
+    Bytes divided(Bytes total, double divisor, const void* how)
     Bytes even_elements(Bytes a, Bytes b, const void* how)
-    Bytes odd_elements(Bytes a, Bytes b, const void* how)
+    Bytes halved(Bytes a, Bytes b, const void* how)
+    Bytes halved(Bytes a, Bytes b, Bytes next_a, Bytes next_b, const void* how)
     Bytes move_elements(Bytes v, Bytes index, const void* how)
 
+    Bytes load_before(const uint8_t* source, const uint8_t* end)
+    void store_first(uint8_t* target, Bytes v, Py_ssize_t size, const void* how)
     Vec[T] load_up_to[S, T](const S* source, Py_ssize_t left, const T* like)
     void store_up_to[S, T](S* target, Vec[T] v, Py_ssize_t left)
 
@@ -62,6 +69,7 @@ ctypedef fused reduction:
     MaxUint64
     MaxFloat32
     MaxFloat64
+    SumInt16
     SumInt128
     SumFloat32
     SumFloat64
