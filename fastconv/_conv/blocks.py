@@ -157,8 +157,8 @@ class Blocks:
             )
             vectors = pixels * self._rows_of_sums() / math.prod(self.block) / lanes
         else:
-            width = max(ceil_div(packing.outputs, lanes), _LONE_VECTOR)
-            per_vector = width * sum(work.steps + _SUM_OVERHEAD for work in self.passes)
+            across = max(ceil_div(packing.outputs, lanes), _LONE_VECTOR)
+            per_vector = across * sum(work.steps + _SUM_OVERHEAD for work in self.passes)
             vectors = pixels
         phases = sum(work.phases for work in self.passes)
         outputs = pixels * phases * packing.outputs * packing.groups
