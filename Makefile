@@ -37,12 +37,15 @@ sanitize: $(VENV)/.build $(VENV)/.test
 		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		$(abspath $(VENV))/bin/python -m pytest -q --capture=sys -m "not unsanitized" $(TESTS)
 
-# Builds the sdist, and from it a manylinux wheel that carries its own OpenMP runtime.
+# Builds the sdist, and from it a manylinux wheel with its own OpenMP runtime. Then tries the wheel.
 wheel: $(VENV)/.wheel
 	rm -rf dist wheelhouse
 	$(VENV)/bin/python -m build
 	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --strip dist/*.whl
 	test $$(cat wheelhouse/*.whl | wc -c) -le 5000000
+	$(PYTHON) -m venv --clear build/installed
+	build/installed/bin/pip install --quiet wheelhouse/*.whl
+	build/installed/bin/python -I tests/installed.py
 
 lint: $(VENV)/.build $(VENV)/.lint
 	$(RUN) -m ruff check

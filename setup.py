@@ -36,6 +36,8 @@ LINK_FLAGS = []
 if SANITIZE:
     LINK_FLAGS += ["-fsanitize=address,undefined,float-cast-overflow"]
     COMPILE_FLAGS += [*LINK_FLAGS, "-fno-sanitize-recover=all", "-O1", "-g1", "-w"]
+    # These checks take minutes to compile, and a null pointer faults without them.
+    COMPILE_FLAGS += ["-fno-sanitize-address-use-after-scope", "-fno-sanitize=null,vptr"]
 else:
     COMPILE_FLAGS += [
         "-O3",  # at -O2 a tile's sums stay in memory

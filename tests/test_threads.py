@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import fastconv
 from fastconv import _process, _threads
-from tests.operations import OPERATIONS, bits, draw
+from tests.operations import OPERATIONS, bits, digest, draw
 from tests.processes import linux_only, needs_openmp, run_python
 
 any_isa = pytest.mark.any_isa
@@ -27,6 +27,12 @@ def test_same_bits_at_every_thread_count(name, set_threads, monkeypatch):
         for threads in (2, 3, 16):
             set_threads(threads)
             assert bits(call.run()) == expected, f"{threads} threads: {call}"
+
+
+@any_isa
+def test_same_bits_when_openmp_grants_fewer_threads_than_asked():
+    code = "import fastconv, tests.operations as o; fastconv.set_num_threads(7); print(o.digest())"
+    assert run_python(code, OMP_THREAD_LIMIT="2") == str(digest())
 
 
 @any_isa

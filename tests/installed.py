@@ -1,0 +1,17 @@
+"""Check an installed fastconv that has only NumPy beside it: ``python -I tests/installed.py``."""
+
+import sysconfig
+from importlib import metadata
+
+import fastconv
+from fastconv import reference
+from fastconv.testing import check_backend
+
+if __name__ == "__main__":
+    fastconv.show_config()
+    assert fastconv.__file__.startswith(sysconfig.get_path("platlib")), fastconv.__file__
+    required = [line for line in metadata.requires("fastconv") if "extra ==" not in line]
+    assert [line.partition(">")[0] for line in required] == ["numpy"], required
+    report = check_backend(reference, dtypes=["float32", "uint8"])
+    print(report)
+    assert report.ok
