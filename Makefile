@@ -31,9 +31,9 @@ SANITIZED := FASTCONV_SANITIZE=1 FASTCONV_ISA=$(ISA)
 sanitize: $(VENV)/.build $(VENV)/.test
 	$(SANITIZED) $(RUN) setup.py --quiet build --build-base build/sanitize \
 		--build-lib build/sanitize/lib build_ext --only host,_cyutility,$(ISA)
-	cp -r pyproject.toml tests build/sanitize/lib
+	cp -r pyproject.toml docs examples tests build/sanitize/lib
 	cd build/sanitize/lib && $(SANITIZED) PYTHONMALLOC=malloc \
-		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
 		LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 		$(abspath $(VENV))/bin/python -m pytest -q --capture=sys -m "not unsanitized" $(TESTS)
 
