@@ -256,10 +256,12 @@ def test_images_thinner_than_a_box(rng, dtype, mode, points):
 @pytest.mark.parametrize("size", [(3, 3), (5, 203), (2, 3, 19)])
 def test_a_planar_grid(rng, dtype, size):
     rank = len(size)
-    grid = np.moveaxis(rng.uniform(-3, 3, (2, rank, *size)).astype(dtype), 1, -1)
+    grid = np.moveaxis(rng.standard_normal((2, rank, *size)).astype(dtype), 1, -1)
     grid[1, ..., 2, 0] = nan
     for image_dtype, units in itertools.product(FLOATS[:2], ("pixels", "flow")):
-        check(random_array(rng, (2, 2, *size), image_dtype), grid, "bilinear", units=units)
+        x = random_array(rng, (2, 2, *size), image_dtype)
+        result = check(x, grid, "bilinear", units=units)
+        assert_array_equal(result, grid_sample(x, np.ascontiguousarray(grid), units=units))
 
 
 def test_fill_may_be_any_kind_of_numbers():
@@ -287,6 +289,18 @@ def test_nearest_tells_a_tie_from_its_neighbours(ties):
     for step in (0, 1e-15, -1e-15, 1e-10, -1e-10, 1e-9, -1e-9, 3e-9, -3e-9):
         grid = np.broadcast_to([2.5 + step, 3.5 + step], (1, 32, 2))
         check(x, grid, "nearest", units="pixels", ties=ties)
+
+
+@pytest.mark.parametrize("ties", ["even", "away"])
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("grid_dtype", [np.float32, np.float64])
+def test_a_grid_of_ties(ties, padding, grid_dtype):
+    x = np.arange(6 * 64, dtype=np.int16).reshape(6, 64)
+    pixels = np.stack(np.meshgrid(np.arange(-80, 150), np.arange(-3, 9)), -1) + 0.5
+    for nudge in (0, 1e-9, -1e-9):  # a float32 keeps these at the image's centre only
+        grid = ((pixels - [31.5, 2.5]) / [32, 3] + nudge).astype(grid_dtype)
+        check(x, grid, "nearest", padding, ties=ties)
+    check(x, pixels.astype(grid_dtype), "nearest", padding, ties=ties, units="pixels")
 
 
 @pytest.mark.parametrize("size", [(30, 700), (1, 3000), (3000, 1), (3, 20, 150)])

@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from .sample_job cimport MAX_RANK, Block
-from .sample_taps cimport weigh_taps
+from .sample_taps cimport nearest_cell, weigh_taps
 from .simd.convert cimport cast, store_as
 from .simd.fields cimport unzip
 from .simd.vec cimport (
@@ -94,6 +94,21 @@ cdef inline Split split_fused(
         split.fraction = split.fraction + bit_cast(overshot, <float*>NULL)
     split.first = bit_cast(first, <uint32_t*>NULL) - word(taps == 4)
     return split
+
+
+cdef inline Split split_tie(
+    Vec[float] point, Vec[float] scale, Vec[float] centre, bint ties_away
+) noexcept nogil:
+    """Split again for nearest sampling, and settle the ties that no rounding has made."""
+    cdef Vec[float] position = fma(point, scale, centre)
+    cdef Vec[float] error = absolute(fma(point, scale, centre - position))
+    cdef Split split = split_fused(nearest_cell(position, ties_away), single(1), single(0), 1)
+    split.tied = split_fused(point, scale, centre, 1).tied & less(word(0), as_words(error))
+    return split
+
+
+cdef inline bint any_tied(const Split* splits, int rank) noexcept nogil:
+    return any_true(splits[0].tied | splits[1].tied | splits[rank - 1].tied)
 
 
 cdef inline bint place_inside(

@@ -6,12 +6,14 @@ from libc.stdint cimport uint32_t
 from .dtypes cimport FLOAT
 from .sample_inside cimport (
     Split,
+    any_tied,
     fixed_point_bias,
     place_doubles_inside,
     place_inside,
     single,
     split_fixed,
     split_fused,
+    split_tie,
     word,
 )
 from .sample_job cimport (
@@ -21,6 +23,7 @@ from .sample_job cimport (
     INSIDE,
     MAX_BAND_WIDTH,
     MAX_RANK,
+    REFLECTION,
     Band,
     Block,
     Plan,
@@ -28,7 +31,7 @@ from .sample_job cimport (
 )
 from .sample_near cimport place_near
 from .sample_points cimport locate, row_term, tabulate_points
-from .sample_taps cimport constant, place_anywhere
+from .sample_taps cimport constant, nearest_cell, place_anywhere
 from .simd.fields cimport load_fields
 from .simd.vec cimport SIMD_HAS_FMA, Vec, iota, load, prefetch_far
 
@@ -36,8 +39,9 @@ from .simd.vec cimport SIMD_HAS_FMA, Vec, iota, load, prefetch_far
 ctypedef struct Row:
     Py_ssize_t y
     Py_ssize_t first  # its first point's index in an output plane
-    # Either straight in a grid of interleaved floats:
+    # Either straight in a grid of floats:
     const float* grid
+    Py_ssize_t grid_plane
     Py_ssize_t ahead  # the same place in the next band
     bint is_flow
     Py_ssize_t column
@@ -46,6 +50,7 @@ ctypedef struct Row:
     # Or in a table:
     const double* table
     Vec[double] shift[MAX_RANK]
+    Vec[double] biased_shift[MAX_RANK]
 
 
 cdef inline Py_ssize_t start_of_row(
@@ -87,14 +92,15 @@ cdef void locate_block(
 
 
 cdef inline void open_row(
-    const Plan* plan, const Band* band, int rank, Py_ssize_t y, bint direct, double bias, Row* row
+    const Plan* plan, const Band* band, int rank, int taps, Py_ssize_t y, bint direct, Row* row
 ) noexcept nogil:
     """Describe a row, which is read from the grid if `direct`, and otherwise tabulated."""
     cdef double shift
     cdef int axis
     row.y, row.first = band.start[1] + y, start_of_row(plan, band, y)
-    row.grid = <const float*>band.grid + row.first * rank
-    row.ahead = points_to_next(plan, band) * rank
+    row.grid = <const float*>(band.grid + row.first * plan.point_bytes)
+    row.grid_plane = plan.grid_plane
+    row.ahead = points_to_next(plan, band) * (1 if plan.grid_plane else rank)
     row.is_flow, row.column = band.theta != NULL, band.start[0]
     row.table = band.row if band.grid else band.columns
     if band.grid and not direct:
@@ -102,29 +108,65 @@ cdef inline void open_row(
     for axis in range(rank):
         shift = row_term(plan.frame, band.theta, rank, axis, row.y, band.start[2])
         row.scale[axis], row.centre[axis] = single(plan.frame[axis].scale), single(shift)
-        row.shift[axis] = constant(shift + bias)
+        row.shift[axis] = constant(shift)
+        row.biased_shift[axis] = constant(shift + fixed_point_bias(taps))
 
 
 cdef inline Vec[double] look_up(const Row* row, int axis, Py_ssize_t x) noexcept nogil:
-    return load(&row.table[axis * MAX_BAND_WIDTH + x]) + row.shift[axis]
+    return load(&row.table[axis * MAX_BAND_WIDTH + x])
+
+
+cdef inline Vec[float] centre_of(const Row* row, int axis, Py_ssize_t x) noexcept nogil:
+    return iota(<float>(row.column + x)) if axis == 0 and row.is_flow else row.centre[axis]
+
+
+cdef inline void read_points(
+    const Row* row, int rank, Py_ssize_t x, Vec[float]* points
+) noexcept nogil:
+    cdef int axis, line
+    if row.grid_plane:
+        for axis in range(rank):
+            prefetch_far(&row.grid[axis * row.grid_plane + x + row.ahead])
+            points[axis] = load(&row.grid[axis * row.grid_plane + x])
+    else:
+        for line in range((FLOATS * rank + 15) // 16):
+            prefetch_far(&row.grid[x * rank + row.ahead + 16 * line])
+        load_fields(&row.grid[x * rank], FLOATS, points, rank)
 
 
 cdef inline void split_block(
     const Row* row, int rank, int taps, bint direct, Py_ssize_t x, Split* splits
 ) noexcept nogil:
     cdef Vec[float] points[MAX_RANK]
-    cdef Vec[float] centre
-    cdef int axis, line
-    if not direct:
-        for axis in range(rank):
-            splits[axis] = split_fixed(look_up(row, axis, x), look_up(row, axis, x + DOUBLES), taps)
-        return
-    for line in range((FLOATS * rank + 15) // 16):
-        prefetch_far(row.grid + x * rank + row.ahead + 16 * line)
-    load_fields(&row.grid[x * rank], FLOATS, points, rank)
+    cdef Vec[double] low, high
+    cdef int axis
+    if direct:
+        read_points(row, rank, x, points)
     for axis in range(rank):
-        centre = iota(<float>(row.column + x)) if axis == 0 and row.is_flow else row.centre[axis]
-        splits[axis] = split_fused(points[axis], row.scale[axis], centre, taps)
+        if direct:
+            splits[axis] = split_fused(points[axis], row.scale[axis], centre_of(row, axis, x), taps)
+        else:
+            low = look_up(row, axis, x) + row.biased_shift[axis]
+            high = look_up(row, axis, x + DOUBLES) + row.biased_shift[axis]
+            splits[axis] = split_fixed(low, high, taps)
+
+
+cdef inline void split_ties(
+    const Row* row, int rank, bint away, bint direct, Py_ssize_t x, Split* splits
+) noexcept nogil:
+    """Split a block again, more slowly. Halving an image makes every point a tie."""
+    cdef Vec[float] points[MAX_RANK]
+    cdef Vec[double] bias = constant(fixed_point_bias(1)), low, high
+    cdef int axis
+    if direct:
+        read_points(row, rank, x, points)
+    for axis in range(rank):
+        if direct:
+            splits[axis] = split_tie(points[axis], row.scale[axis], centre_of(row, axis, x), away)
+        else:
+            low = nearest_cell(look_up(row, axis, x) + row.shift[axis], away)
+            high = nearest_cell(look_up(row, axis, x + DOUBLES) + row.shift[axis], away)
+            splits[axis] = split_fixed(low + bias, high + bias, 1)
 
 
 # These two place the blocks that need no padding, list the others, and return the list's end.
@@ -137,6 +179,7 @@ cdef inline Block** place_floats(
     cdef Vec[uint32_t] starts[MAX_RANK]
     cdef Vec[uint32_t] stride[MAX_RANK]
     cdef Py_ssize_t last = band.width - FLOATS, column, x, y
+    cdef bint placed
     cdef Block* block = band.blocks
     cdef Row row
     cdef int axis
@@ -144,12 +187,17 @@ cdef inline Block** place_floats(
         starts[axis] = word(max(plan.length[axis] + 1 - taps, 0))
         stride[axis] = word(plan.stride[axis])
     for y in range(band.height):
-        open_row(plan, band, rank, y, direct, fixed_point_bias(taps), &row)
+        open_row(plan, band, rank, taps, y, direct, &row)
         for column from 0 <= column < last + FLOATS by FLOATS:
             x = min(column, last)
             split_block(&row, rank, taps, direct, x, splits)
             open_block(block, row.y, row.first + x, FLOATS)
-            if not place_inside(splits, starts, stride, rank, taps, block):
+            placed = place_inside(splits, starts, stride, rank, taps, block)
+            # Reflection comes before rounding, so it needs to see the tie.
+            if taps == 1 and not placed and any_tied(splits, rank) and plan.padding != REFLECTION:
+                split_ties(&row, rank, plan.ties_away, direct, x, splits)
+                placed = place_inside(splits, starts, stride, rank, taps, block)
+            if not placed:
                 pending[0] = block
                 pending += 1
             block += 1
@@ -171,11 +219,11 @@ cdef inline Block** place_doubles(
         starts[axis] = constant(plan.length[axis] + 1 - taps)
         stride[axis] = constant(plan.stride[axis])
     for y in range(band.height):
-        open_row(plan, band, rank, y, False, 0, &row)
+        open_row(plan, band, rank, taps, y, False, &row)
         for column from 0 <= column < last + DOUBLES by DOUBLES:
             x = min(column, last)
             for axis in range(rank):
-                positions[axis] = look_up(&row, axis, x)
+                positions[axis] = look_up(&row, axis, x) + row.shift[axis]
             open_block(block, row.y, row.first + x, DOUBLES)
             if not place_doubles_inside(positions, starts, stride, rank, taps, block):
                 pending[0] = block
@@ -193,7 +241,7 @@ cdef inline void place_quickly(
     cdef Block** end
     if in_double:
         end = place_doubles(plan, band, pending, rank, taps)
-    elif SIMD_HAS_FMA and band.grid and plan.grid_type == FLOAT and not plan.grid_plane:
+    elif SIMD_HAS_FMA and band.grid and plan.grid_type == FLOAT:
         end = place_floats(plan, band, pending, rank, taps, True)
     else:
         end = place_floats(plan, band, pending, rank, taps, False)

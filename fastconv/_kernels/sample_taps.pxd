@@ -110,21 +110,25 @@ cdef inline Vec[double] bring_near(
     return clamp(position, -margin, plan.length[axis] - 1 + margin)
 
 
+cdef inline Vec[real] nearest_cell(Vec[real] position, bint ties_away) noexcept nogil:
+    cdef Vec[real] cell = round_even(position), half = splat(<real>0.5), away
+    if not ties_away:
+        return cell
+    away = select(less(position, splat(<real>0)), position - half, position + half)
+    return select(equal(absolute(position - cell), half), away, cell)
+
+
 cdef inline Vec[double] first_tap(
     const Plan* plan, int taps, Vec[double] position, Vec[double]* weights
 ) noexcept nogil:
     """Return the cell of the first tap, before padding, and weigh the taps."""
-    cdef Vec[double] cell, half = constant(0.5), away
+    cdef Vec[double] cell
     if taps > 1:
         cell = round_down(position)
         weigh_taps(position - cell, taps, weights)
         return cell - constant(taps // 2 - 1)
     weights[0] = constant(1)
-    cell = round_even(position)
-    if plan.ties_away:
-        away = select(less(position, constant(0)), position - half, position + half)
-        cell = select(equal(absolute(position - cell), half), away, cell)
-    return cell
+    return nearest_cell(position, plan.ties_away)
 
 
 cdef inline Vec[real] wrap(const Plan* plan, int axis, Vec[real] cell) noexcept nogil:
