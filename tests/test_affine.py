@@ -17,7 +17,7 @@ def random_theta(rng, batch, rank):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
-@pytest.mark.parametrize("size", [(1, 1), (3, 16), (35, 17), (2, 1100), (1, 2, 3), (3, 34, 33)])
+@pytest.mark.parametrize("size", [(1, 1), (3, 16), (35, 17), (2, 2100), (1, 2, 3), (3, 34, 33)])
 @pytest.mark.parametrize("align_corners", [False, True])
 def test_grid_matches_the_reference(rng, dtype, size, align_corners):
     theta = random_theta(rng, 2, len(size)).astype(dtype)

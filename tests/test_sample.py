@@ -303,7 +303,7 @@ def test_a_grid_of_ties(ties, padding, grid_dtype):
     check(x, pixels.astype(grid_dtype), "nearest", padding, ties=ties, units="pixels")
 
 
-@pytest.mark.parametrize("size", [(30, 700), (1, 3000), (3000, 1), (3, 20, 150)])
+@pytest.mark.parametrize("size", [(30, 700), (9, 4090), (1, 3000), (3000, 1), (3, 20, 150)])
 @pytest.mark.parametrize("units", ["normalized", "flow"])
 def test_many_bands_give_the_same_bits_on_any_number_of_threads(rng, set_threads, size, units):
     rank = len(size)

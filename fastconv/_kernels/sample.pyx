@@ -18,20 +18,24 @@ from .sample_blend cimport (
 )
 from .sample_job cimport (
     DOUBLES,
+    EDGE,
     FLOATS,
     MAX_BAND_WIDTH,
     MAX_RANK,
+    MAX_TAPS,
     Band,
     Block,
+    Detail,
     Plan,
     Positions,
+    after,
 )
 from .sample_points cimport tabulate_columns
 from .sample_single cimport Stencil, list_taps, sum_taps
-from .scratch cimport Scratch, allocate, ceil_div, share_of
+from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
 from .simd.fields cimport Four, One, Three, Two, first_lane, splat_as
 from .simd.gather cimport Real
-from .simd.vec cimport any_true, is_nan, lanes, load
+from .simd.vec cimport SIMD_BYTES, any_true, is_nan, lanes, load
 
 include "sample_place.pxi"
 
@@ -51,7 +55,7 @@ ctypedef struct Job:
     Py_ssize_t grid_step  # from one image's to the next's; 0 if all share one
     Py_ssize_t theta_step
     Py_ssize_t across, down, groups  # bands along x, y and the planes
-    Py_ssize_t band_blocks
+    Py_ssize_t blocks_bytes, band_bytes  # room for a band's blocks, and for its details too
     Py_ssize_t bands, runs
     Backlog backlog  # of runs
     Scratch scratch
@@ -62,7 +66,6 @@ ctypedef struct Cursor:
     Py_ssize_t index  # of the next band
     Py_ssize_t stop  # the end of its run
     Band band
-    Block** pending
 
 
 @cython.final
@@ -97,11 +100,12 @@ cdef void seek(const Job* job, Py_ssize_t index, Band* band) noexcept nogil:
         tabulate_columns(plan.frame, band.theta, plan.rank, band.start[0], band.width, band.columns)
 
 
-cdef void place_next(const Job* job, Cursor* cursor, Block* blocks) noexcept nogil:
+cdef void place_next(const Job* job, Cursor* cursor, Block* room) noexcept nogil:
     """Move on to the next band, and fill in its blocks. After the last band there are none."""
     cdef Band* band = &cursor.band
     cdef Py_ssize_t run
-    band.blocks = band.end = blocks
+    band.blocks = band.end = room
+    band.details = band.details_end = <Detail*>after(room, job.blocks_bytes)
     if cursor.index == cursor.stop:
         if not take_task(&job.backlog, cursor.thread, &run):
             return
@@ -113,7 +117,7 @@ cdef void place_next(const Job* job, Cursor* cursor, Block* blocks) noexcept nog
         seek(job, cursor.index, band)
     band.height = min(job.plan.band_height, job.plan.size[1] - band.start[1])
     cursor.index += 1
-    place_blocks(job.plan, band, cursor.pending)
+    place_blocks(job.plan, band)
 
 
 # Reading taps.
@@ -165,8 +169,8 @@ cdef void copy_plane(const Plan* plan, const Pass* work, const bits* source) noe
 
 cdef inline bint has_doubt(const Plan* plan, const Block* block) noexcept nogil:
     if plan.in_double:
-        return any_true(is_nan(load(<const double*>block.doubt)))
-    return any_true(is_nan(load(<const float*>block.doubt)))
+        return any_true(is_nan(load(<const double*>block.detail.doubt)))
+    return any_true(is_nan(load(<const float*>block.detail.doubt)))
 
 
 cdef bint list_if_in_doubt(
@@ -176,7 +180,7 @@ cdef bint list_if_in_doubt(
     Py_ssize_t lane,
     Stencil* stencil,
 ) noexcept nogil:
-    cdef const void* doubt = &block.doubt[0]
+    cdef const void* doubt = &block.detail.doubt[0]
     cdef double position[MAX_RANK]
     cdef int axis
     if not isnan((<const double*>doubt)[lane] if plan.in_double else (<const float*>doubt)[lane]):
@@ -190,13 +194,15 @@ cdef bint list_if_in_doubt(
 cdef void settle_doubts(const Plan* plan, const Band* band, const storage* source) noexcept nogil:
     cdef const storage* fill = <const storage*>band.fill
     cdef storage* target = <storage*>band.target
-    cdef const Block* block = band.edges
+    cdef const Detail* detail = band.details
+    cdef const Block* block
     cdef Py_ssize_t lane, plane, field, channel
     cdef Positions positions
     cdef Stencil stencil
     cdef storage* to
-    while block:
-        if has_doubt(plan, block):
+    while detail != band.details_end:
+        block = detail.block
+        if block.kind == EDGE and has_doubt(plan, block):
             locate_block(plan, band, block, &positions)
             for lane in range(block.count):
                 if not list_if_in_doubt(plan, block, &positions, lane, &stencil):
@@ -212,7 +218,7 @@ cdef void settle_doubts(const Plan* plan, const Band* band, const storage* sourc
                             )
                         else:
                             to[field] = fill[plan.channels + channel]
-        block = block.next_edge
+        detail += 1
 
 
 cdef inline Pass plan_pass(
@@ -230,7 +236,8 @@ cdef inline Pass plan_pass(
     cdef const char* fill = band.fill + plane * size
     cdef const char* undefined = fill + plan.channels * size
     cdef const char* limit = band.source + (plane + 1) * plan.source_plane * size
-    return Pass(band.blocks, band.end, fill, undefined, limit, band.target + to_target, ahead)
+    cdef char* target = band.target + to_target
+    return Pass(band.blocks, band.end, band.block_bytes, fill, undefined, limit, target, ahead)
 
 
 cdef void read_band(
@@ -238,7 +245,7 @@ cdef void read_band(
 ) noexcept nogil:
     cdef Py_ssize_t plane
     cdef Pass work
-    if following.end - following.blocks < band.end - band.blocks:
+    if <char*>following.end - <char*>following.blocks < <char*>band.end - <char*>band.blocks:
         following = band  # each block prefetches for its own counterpart, so there must be one
     for plane in range(band.planes if plan.vectorised else 0):
         work = plan_pass(plan, band, following, plane)
@@ -255,8 +262,8 @@ cdef void sample_bands(const Job* job, int thread, const storage* like) noexcept
     """Do a thread's share. Placing stays one band ahead, so that reading can prefetch."""
     cdef char* scratch = share_of(&job.scratch, thread)
     cdef Block* blocks = <Block*>(scratch + 2 * TABLE_BYTES)
-    cdef Block* spare = blocks + job.band_blocks
-    cdef Cursor cursor = Cursor(thread, 0, 0, job.first, <Block**>(spare + job.band_blocks))
+    cdef Block* spare = after(blocks, job.band_bytes)
+    cdef Cursor cursor = Cursor(thread, 0, 0, job.first)
     cdef Band band
     cursor.band.columns = <double*>scratch
     cursor.band.row = <double*>(scratch + TABLE_BYTES)
@@ -286,9 +293,12 @@ cdef bytes prepare(
     job.down = ceil_div(plan.size[1], plan.band_height)
     job.groups = ceil_div(plan.channels // plan.fields, plan.band_planes)
     cdef Py_ssize_t row_blocks = ceil_div(plan.band_width, DOUBLES if plan.in_double else FLOATS)
-    job.band_blocks = plan.band_height * row_blocks
-    cdef Py_ssize_t block_bytes = 2 * sizeof(Block) + sizeof(Block*)
-    return allocate(&job.scratch, 2 * TABLE_BYTES + job.band_blocks * block_bytes, threads)
+    cdef Py_ssize_t blocks = plan.band_height * row_blocks
+    cdef Py_ssize_t weights = plan.rank * plan.taps if plan.taps > 1 else 0
+    job.first.block_bytes = sizeof(Block) - (MAX_RANK * MAX_TAPS - weights) * SIMD_BYTES
+    job.blocks_bytes = round_up(blocks * job.first.block_bytes, CACHE_LINE)
+    job.band_bytes = round_up(job.blocks_bytes + blocks * sizeof(Detail), CACHE_LINE)
+    return allocate(&job.scratch, 2 * (TABLE_BYTES + job.band_bytes), threads)
 
 
 def sample(

@@ -6,7 +6,7 @@
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
-from .sample_job cimport EDGE, FLOATS, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan
+from .sample_job cimport EDGE, FLOATS, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan, after
 from .simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
 from .simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
 from .simd.gather cimport Real, copy_pixel, gather, gather_rows
@@ -64,15 +64,12 @@ ctypedef struct Lookahead:
 ctypedef struct Pass:
     Block* blocks
     Block* end
+    Py_ssize_t block_bytes
     const char* fill
     const char* undefined
     const char* limit  # the end of the image's plane
     char* target
     Lookahead ahead
-
-
-cdef inline const Block* counterpart(const Lookahead* ahead, const Block* block) noexcept nogil:
-    return <const Block*>(<const char*>block + ahead.distance)
 
 
 cdef inline const char* value_of_blank(const Pass* work, const Block* block) noexcept nogil:
@@ -94,7 +91,7 @@ cdef inline void fetch_ahead(
     cdef Py_ssize_t size = points * pixel_bytes, i
     cdef Py_ssize_t probes = min(max((size + 31) // 32, points // 8), points)
     cdef size_t spacing = points // probes
-    cdef const int32_t* offsets = <const int32_t*>counterpart(ahead, block).offsets
+    cdef const int32_t* offsets = <const int32_t*>after(block, ahead.distance).offsets
     offsets += block.row % spacing
     for i in range(min((size + 63) // 64, points)):
         prefetch_far(ahead.target + block.target * pixel_bytes + 64 * i)
@@ -135,6 +132,7 @@ cdef inline void blend_points(
     cdef const blendable* fill = <const blendable*>work.fill
     cdef blendable* target = <blendable*>work.target
     cdef Block* block = work.blocks
+    cdef Py_ssize_t block_bytes = work.block_bytes
     cdef Block* end = work.end
     cdef Lookahead ahead = work.ahead
 
@@ -166,8 +164,8 @@ cdef inline void blend_points(
                     sums[field] = fma(bottom_weight, bottom, fma(top_weight, top, sums[field]))
                 row += 2
         if block.kind == EDGE:
-            share = load(<const Real[blendable]*>block.fill_weight)
-            doubt = <Vec[Real[blendable]]*>block.doubt
+            share = load(<const Real[blendable]*>block.detail.fill_weight)
+            doubt = <Vec[Real[blendable]]*>block.detail.doubt
             for field in range(fields):
                 doubt[0] = fma(sums[field], zero, doubt[0])
                 top = fma(share, splat_as(fill + field, like), sums[field])
@@ -179,7 +177,7 @@ cdef inline void blend_points(
         else:
             store_fields(<blendable*>spare, sums, field_type)
             memcpy(to, spare, block.count * fields * sizeof(blendable))
-        block += 1
+        block = after(block, block_bytes)
 
 
 cdef inline void blend_channels(
@@ -204,6 +202,7 @@ cdef inline void blend_channels(
     cdef const blendable* fill = <const blendable*>work.fill
     cdef blendable* target = <blendable*>work.target
     cdef Block* block = work.blocks
+    cdef Py_ssize_t block_bytes = work.block_bytes
     cdef const blendable* wanted
     cdef bint roomy
     cdef int row, tap
@@ -216,7 +215,7 @@ cdef inline void blend_channels(
     while block != work.end:
         for lane in range(block.count):
             wanted = <const blendable*>work.ahead.source
-            wanted += counterpart(&work.ahead, block).offsets[lane]
+            wanted += after(block, work.ahead.distance).offsets[lane]
             for i in range(lines):
                 prefetch_far(<const char*>wanted + 64 * i)
             to = target + (block.target + lane) * channels
@@ -235,7 +234,7 @@ cdef inline void blend_channels(
                     down[row] = down[row] * value
             share = doubt = zero
             if block.kind == EDGE:
-                share = splat_as(<const Real[blendable]*>block.fill_weight + lane, like)
+                share = splat_as(<const Real[blendable]*>block.detail.fill_weight + lane, like)
 
             channel = 0
             while True:
@@ -259,8 +258,8 @@ cdef inline void blend_channels(
                     break
                 channel = min(channel + step, channels - step)  # the last vector may overlap
             if block.kind == EDGE and any_true(is_nan(doubt)):
-                store_part(<Real[blendable]*>block.doubt + lane, zero / zero, 1)
-        block += 1
+                store_part(<Real[blendable]*>block.detail.doubt + lane, zero / zero, 1)
+        block = after(block, block_bytes)
 
 
 cdef inline void copy_nearest(
@@ -268,6 +267,7 @@ cdef inline void copy_nearest(
 ) noexcept nogil:
     """Copy the bits of each point's pixel."""
     cdef const Block* block = work.blocks
+    cdef Py_ssize_t block_bytes = work.block_bytes
     cdef const Block* end = work.end
     cdef char* target = work.target
     cdef Lookahead ahead = work.ahead
@@ -306,4 +306,4 @@ cdef inline void copy_nearest(
         else:
             for lane in range(block.count):
                 copy_pixel(to + lane * pixel_bytes, value_of_blank(work, block), pixel_bytes)
-        block += 1
+        block = after(block, block_bytes)

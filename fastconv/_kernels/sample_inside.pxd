@@ -3,10 +3,10 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from .sample_job cimport MAX_RANK, Block
+from .sample_job cimport MAX_RANK, Block, Detail
 from .sample_taps cimport nearest_cell, weigh_taps
 from .simd.convert cimport cast, store_as
-from .simd.fields cimport unzip
+from .simd.fields cimport to_cells, unzip
 from .simd.vec cimport (
     Mask,
     Vec,
@@ -18,7 +18,6 @@ from .simd.vec cimport (
     fma,
     less,
     less_equal,
-    maximum,
     round_down,
     round_even,
     select,
@@ -78,9 +77,9 @@ cdef inline Split split_fused(
     Vec[float] point, Vec[float] scale, Vec[float] centre, int taps
 ) noexcept nogil:
     """Split ``point * scale + centre``. This needs a multiply-add that rounds only once."""
-    cdef Vec[float] position = maximum(fma(point, scale, centre), single(-2 * REACH))
+    cdef Vec[float] position = fma(point, scale, centre)
     cdef Vec[float] cell = round_even(position) if taps == 1 else round_down(position)
-    cdef Vec[int32_t] first = cast(cell, <int32_t*>NULL), overshot
+    cdef Vec[int32_t] first = to_cells(cell), overshot
     cdef Split split
     if taps == 1:
         # Rounding the position may have made a tie, but cannot have crossed one.
@@ -118,8 +117,9 @@ cdef inline bint place_inside(
     int rank,
     int taps,
     Block* block,
+    Detail* detail,
 ) noexcept nogil:
-    """Place a block if every box starts at a cell below `starts`. Otherwise leave it its splits."""
+    """Place a block if every box starts at a cell below `starts`. Otherwise fill in `detail`."""
     cdef Vec[uint32_t] offsets = splits[0].first * stride[0]
     cdef Mask[uint32_t] strayed = less_equal(starts[0], splits[0].first)
     cdef Vec[float] rest
@@ -139,8 +139,8 @@ cdef inline bint place_inside(
         if taps == 1:  # only the exact position can settle a tie
             rest = select(splits[axis].tied, single(REACH), rest)
         else:
-            store(<float*>block.fraction[axis], splits[axis].fraction)
-        store(<float*>block.first[axis], rest)
+            detail.fraction[axis] = splits[axis].fraction
+        detail.first[axis] = rest
     return False
 
 
@@ -151,6 +151,7 @@ cdef inline bint place_doubles_inside(
     int rank,
     int taps,
     Block* block,
+    Detail* detail,
 ) noexcept nogil:
     """The same for a block of doubles, whose positions need no care."""
     cdef Vec[double] first[MAX_RANK]
@@ -170,6 +171,6 @@ cdef inline bint place_doubles_inside(
             weigh_taps(fraction[axis], taps, <Vec[double]*>block.weights + axis * taps)
         return True
     for axis in range(rank):
-        store(<double*>block.first[axis], first[axis])
-        store(<double*>block.fraction[axis], fraction[axis])
+        store(<double*>&detail.first[axis], first[axis])
+        store(<double*>&detail.fraction[axis], fraction[axis])
     return False

@@ -1,7 +1,7 @@
 # What the stages of sampling hand to each other. docs/sampling.md describes the stages.
 # Axes are numbered as a grid's coordinates are: x, y, z.
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint16_t, uint32_t
 
 from .dtypes cimport TypeCode
 from .simd.vec cimport SIMD_BYTES, Vec
@@ -11,7 +11,7 @@ cdef enum:
     DOUBLES = SIMD_BYTES // 8
     MAX_RANK = 3
     MAX_TAPS = 4  # along one axis: 1 for nearest, 2 for linear, 4 for cubic
-    MAX_BAND_WIDTH = 1024
+    MAX_BAND_WIDTH = 2048
 
 # `_sample/options.py` lists these in the same order.
 cdef enum Padding:
@@ -67,19 +67,24 @@ cdef enum:
 # As many neighbouring output points as a vector has lanes. Each reads a box of taps, which lies
 # wholly inside the image. If the plan is `in_double`, doubles take the place of floats.
 ctypedef struct Block:
-    Vec[float] weights[MAX_RANK * MAX_TAPS]  # `taps` for each axis in turn
-    # These two are for EDGE blocks only.
-    float fill_weight[FLOATS]
-    float doubt[FLOATS]  # NaN where the point must be sampled again, on its own
-    # A block that needs padding waits with its positions split in these two.
-    float first[MAX_RANK][FLOATS]  # the first tap's cell
-    float fraction[MAX_RANK][FLOATS]
     uint32_t offsets[FLOATS]  # of each box's first tap
-    Kind kind
-    int count  # lanes in use
+    uint16_t kind
+    uint16_t count  # lanes in use
     Py_ssize_t target  # the first point's index in an output plane
     size_t row  # of the output
-    Block* next_edge
+    Detail* detail  # unless it was INSIDE from the start
+    # `taps` for each axis in turn. A block ends after those that it needs, to spare the caches.
+    Vec[float] weights[MAX_RANK * MAX_TAPS]
+
+# What only a block that needs padding has.
+ctypedef struct Detail:
+    # Its positions, split into the first tap's cell and a fraction.
+    Vec[float] first[MAX_RANK]
+    Vec[float] fraction[MAX_RANK]
+    # These two are for EDGE blocks.
+    float fill_weight[FLOATS]
+    float doubt[FLOATS]  # NaN where the point must be sampled again, on its own
+    Block* block
 
 # A block's points, in pixels.
 ctypedef struct Positions:
@@ -101,5 +106,11 @@ ctypedef struct Band:
     double* row  # likewise, all terms of one row of the grid that vary along it
     Block* blocks
     Block* end
-    Block* edges  # a list of the EDGE blocks
+    Py_ssize_t block_bytes
+    Detail* details
+    Detail* details_end
     bint finite_fill
+
+
+cdef inline Block* after(const Block* block, Py_ssize_t distance) noexcept nogil:
+    return <Block*>(<const char*>block + distance)

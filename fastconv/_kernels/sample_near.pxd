@@ -16,6 +16,7 @@ from .sample_job cimport (
     REFLECTION,
     ZEROS,
     Block,
+    Detail,
     Plan,
 )
 from .sample_taps cimport beyond, either, fold_taps, mark_blank, mirror_period, weigh_taps, wrap
@@ -64,10 +65,11 @@ cdef inline bint place_near(
     cdef Vec[int32_t] offsets = splat(<int32_t>0)
     cdef Mask[real] blank = less(zero, zero), clear = blank, seam = blank, off
     cdef Mask[real] sound = invert(blank)
+    cdef Detail* detail = block.detail
     cdef real last
     cdef int axis, tap
     for axis in range(rank):
-        first = load(<const real*>block.first[axis])
+        first = load(<const real*>&detail.first[axis])
         sound = sound & less(absolute(first), splat(<real>REACH))
         clear = clear | beyond(first, -taps, <real>plan.length[axis])
     if not all_true(sound):
@@ -79,8 +81,8 @@ cdef inline bint place_near(
         return False
 
     for axis in range(rank):
-        first, last = load(<const real*>block.first[axis]), plan.length[axis] - 1
-        fraction = load(<const real*>block.fraction[axis]) if taps > 1 else zero
+        first, last = load(<const real*>&detail.first[axis]), plan.length[axis] - 1
+        fraction = load(<const real*>&detail.fraction[axis]) if taps > 1 else zero
         off = beyond(first, 1 - taps, last)
         if plan.padding == ZEROS:
             blank = blank | off
@@ -111,7 +113,7 @@ cdef inline bint place_near(
         offsets = select(blank, splat(<int32_t>READS_FILL), offsets)
     if taps > 1 or plan.padding == ZEROS:
         block.kind = EDGE
-        store(<real*>block.fill_weight, select(blank, one, fill_weight))
-        store(<real*>block.doubt, select(seam, splat(<real>NAN), zero))
+        store(<real*>detail.fill_weight, select(blank, one, fill_weight))
+        store(<real*>detail.doubt, select(seam, splat(<real>NAN), zero))
     store(<int32_t*>block.offsets, offsets)
     return True

@@ -18,7 +18,6 @@ from .sample_inside cimport (
 )
 from .sample_job cimport (
     DOUBLES,
-    EDGE,
     FLOATS,
     INSIDE,
     MAX_BAND_WIDTH,
@@ -26,8 +25,10 @@ from .sample_job cimport (
     REFLECTION,
     Band,
     Block,
+    Detail,
     Plan,
     Positions,
+    after,
 )
 from .sample_near cimport place_near
 from .sample_points cimport locate, row_term, tabulate_points
@@ -70,9 +71,10 @@ cdef inline void open_block(
     block.kind, block.count, block.target, block.row = INSIDE, count, target, row
 
 
-cdef inline void note_edge(Band* band, Block* block) noexcept nogil:
-    if block.kind == EDGE:
-        block.next_edge, band.edges = band.edges, block
+cdef inline Detail* attach(Detail* detail, Block* block) noexcept nogil:
+    """Give a block a detail, and return the next free one."""
+    detail.block, block.detail = block, detail
+    return detail + 1
 
 
 cdef void tabulate_row(const Plan* plan, const Band* band, Py_ssize_t first) noexcept nogil:
@@ -169,11 +171,11 @@ cdef inline void split_ties(
             splits[axis] = split_fixed(low + bias, high + bias, 1)
 
 
-# These two place the blocks that need no padding, list the others, and return the list's end.
+# These two place the blocks that need no padding, and attach details to the others.
 # A row's last block overlaps the one before, so that it is whole too.
 
-cdef inline Block** place_floats(
-    const Plan* plan, Band* band, Block** pending, int rank, int taps, bint direct
+cdef inline void place_floats(
+    const Plan* plan, Band* band, int rank, int taps, bint direct
 ) noexcept nogil:
     cdef Split splits[MAX_RANK]
     cdef Vec[uint32_t] starts[MAX_RANK]
@@ -181,6 +183,8 @@ cdef inline Block** place_floats(
     cdef Py_ssize_t last = band.width - FLOATS, column, x, y
     cdef bint placed
     cdef Block* block = band.blocks
+    cdef Detail* detail = band.details
+    cdef Py_ssize_t block_bytes = band.block_bytes
     cdef Row row
     cdef int axis
     for axis in range(rank):
@@ -192,27 +196,25 @@ cdef inline Block** place_floats(
             x = min(column, last)
             split_block(&row, rank, taps, direct, x, splits)
             open_block(block, row.y, row.first + x, FLOATS)
-            placed = place_inside(splits, starts, stride, rank, taps, block)
+            placed = place_inside(splits, starts, stride, rank, taps, block, detail)
             # Reflection comes before rounding, so it needs to see the tie.
             if taps == 1 and not placed and any_tied(splits, rank) and plan.padding != REFLECTION:
                 split_ties(&row, rank, plan.ties_away, direct, x, splits)
-                placed = place_inside(splits, starts, stride, rank, taps, block)
+                placed = place_inside(splits, starts, stride, rank, taps, block, detail)
             if not placed:
-                pending[0] = block
-                pending += 1
-            block += 1
-    band.end = block
-    return pending
+                detail = attach(detail, block)
+            block = after(block, block_bytes)
+    band.end, band.details_end = block, detail
 
 
-cdef inline Block** place_doubles(
-    const Plan* plan, Band* band, Block** pending, int rank, int taps
-) noexcept nogil:
+cdef inline void place_doubles(const Plan* plan, Band* band, int rank, int taps) noexcept nogil:
     cdef Vec[double] positions[MAX_RANK]
     cdef Vec[double] starts[MAX_RANK]
     cdef Vec[double] stride[MAX_RANK]
     cdef Py_ssize_t last = band.width - DOUBLES, column, x, y
     cdef Block* block = band.blocks
+    cdef Detail* detail = band.details
+    cdef Py_ssize_t block_bytes = band.block_bytes
     cdef Row row
     cdef int axis
     for axis in range(rank):
@@ -225,46 +227,39 @@ cdef inline Block** place_doubles(
             for axis in range(rank):
                 positions[axis] = look_up(&row, axis, x) + row.shift[axis]
             open_block(block, row.y, row.first + x, DOUBLES)
-            if not place_doubles_inside(positions, starts, stride, rank, taps, block):
-                pending[0] = block
-                pending += 1
-            block += 1
-    band.end = block
-    return pending
+            if not place_doubles_inside(positions, starts, stride, rank, taps, block, detail):
+                detail = attach(detail, block)
+            block = after(block, block_bytes)
+    band.end, band.details_end = block, detail
 
 
-cdef inline void place_quickly(
-    const Plan* plan, Band* band, Block** pending, int rank, int taps
-) noexcept nogil:
+cdef inline void place_quickly(const Plan* plan, Band* band, int rank, int taps) noexcept nogil:
     cdef Plan local = plan[0]  # the stores cannot reach a copy, so its values leave the loops
     cdef bint in_double = taps > 1 and plan.in_double, placed
-    cdef Block** end
+    cdef const Detail* detail = band.details
     if in_double:
-        end = place_doubles(plan, band, pending, rank, taps)
+        place_doubles(plan, band, rank, taps)
     elif SIMD_HAS_FMA and band.grid and plan.grid_type == FLOAT:
-        end = place_floats(plan, band, pending, rank, taps, True)
+        place_floats(plan, band, rank, taps, True)
     else:
-        end = place_floats(plan, band, pending, rank, taps, False)
-    while pending != end:
+        place_floats(plan, band, rank, taps, False)
+    while detail != band.details_end:
         if in_double:
-            placed = place_near(&local, rank, taps, band.finite_fill, pending[0], <double*>NULL)
+            placed = place_near(&local, rank, taps, band.finite_fill, detail.block, <double*>NULL)
         else:
-            placed = place_near(&local, rank, taps, band.finite_fill, pending[0], <float*>NULL)
+            placed = place_near(&local, rank, taps, band.finite_fill, detail.block, <float*>NULL)
         if not placed:
-            place_generally(plan, band, pending[0])
-        note_edge(band, pending[0])
-        pending += 1
+            place_generally(plan, band, detail.block)
+        detail += 1
 
 
-cdef inline void place_with_rank(
-    const Plan* plan, Band* band, Block** pending, int rank
-) noexcept nogil:
+cdef inline void place_with_rank(const Plan* plan, Band* band, int rank) noexcept nogil:
     if plan.taps == 1:
-        place_quickly(plan, band, pending, rank, 1)
+        place_quickly(plan, band, rank, 1)
     elif plan.taps == 2:
-        place_quickly(plan, band, pending, rank, 2)
+        place_quickly(plan, band, rank, 2)
     else:
-        place_quickly(plan, band, pending, rank, 4)
+        place_quickly(plan, band, rank, 4)
 
 
 cdef void place_generally(const Plan* plan, Band* band, Block* block) noexcept nogil:
@@ -282,20 +277,19 @@ cdef void place_generally(const Plan* plan, Band* band, Block* block) noexcept n
         place_anywhere(plan, band, 4, &positions, block, <float*>NULL)
 
 
-cdef void place_blocks(const Plan* plan, Band* band, Block** pending) noexcept nogil:
-    """Fill in all of a band's blocks. `pending` has room to list them."""
+cdef void place_blocks(const Plan* plan, Band* band) noexcept nogil:
+    """Fill in all of a band's blocks."""
     cdef Py_ssize_t step = DOUBLES if plan.in_double else FLOATS, first, x, y
-    band.edges = NULL
     band.origin = 0
     if not plan.splits or band.width < step:
         for y in range(band.height):
             for x from 0 <= x < band.width by step:
                 first = start_of_row(plan, band, y) + x
                 open_block(band.end, band.start[1] + y, first, min(step, band.width - x))
+                band.details_end = attach(band.details_end, band.end)
                 place_generally(plan, band, band.end)
-                note_edge(band, band.end)
-                band.end += 1
+                band.end = after(band.end, band.block_bytes)
     elif plan.rank == 2:
-        place_with_rank(plan, band, pending, 2)
+        place_with_rank(plan, band, 2)
     else:
-        place_with_rank(plan, band, pending, 3)
+        place_with_rank(plan, band, 3)

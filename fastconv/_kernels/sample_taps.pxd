@@ -279,7 +279,7 @@ cdef inline void place_anywhere(
             survey.fill_weight = select(survey.blank, one, survey.fill_weight)
             if plan.is_float:
                 survey.fill_weight = select(undefined[half], nan, survey.fill_weight)
-            store_as(<real*>block.fill_weight + lane, survey.fill_weight)
+            store_as(<real*>block.detail.fill_weight + lane, survey.fill_weight)
         store_as(<int32_t*>block.offsets + lane, survey.offset)
-        store_as(<real*>block.doubt + lane, select(survey.hard, nan, zero))
+        store_as(<real*>block.detail.doubt + lane, select(survey.hard, nan, zero))
     block.kind = EDGE if survey.padded else INSIDE

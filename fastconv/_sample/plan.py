@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastconv._dtypes import DType, is_float, specialise, type_code
-from fastconv._isa import kernels
+from fastconv._isa import get_isa, kernels
 from fastconv._layout import Layout
 from fastconv._sample.options import PADDINGS, TAPS, Options
 from fastconv._sizes import even_block
@@ -17,9 +17,12 @@ _kernel = kernels("sample")
 _QUICK_LENGTH = 2**19  # REACH in sample_inside.pxd
 _PIXELS_PER_POINT = 64  # with more, giving an image margins costs more than vectors save
 
-_BAND_WIDTH = 512  # long rows stream well from memory
-_BAND_HEIGHT = 4  # but with fewer rows, the prefetches for a rotation come too late
+# Long rows stream well from memory. At most MAX_BAND_WIDTH in sample_job.pxd.
+_BAND_WIDTH = 512 if get_isa() == "avx512" else 2048
+_BANDS = 32  # to share out; rows are cut shorter for that
+_BAND_HEIGHT = 4  # with fewer rows, the prefetches for a rotation come too late
 _BAND_POINTS = 512  # at least, to repay a band's set-up
+_MOST_BAND_POINTS = 4096  # so that their weights stay in cache
 _BAND_CHANNELS = 32  # more are cut into more bands, so that a small image feeds every thread
 
 
@@ -65,7 +68,7 @@ def plan_sampling(
     needs_cells = grid_dtype is None or options.units == "flow"
     vectorised, margin = _access(dtype, taps, fields, layout.volume, math.prod(size))
     in_double = taps > 1 and dtype.itemsize >= 4 and dtype != np.float32
-    cells, band_width, band_height = _banding(size, fields, in_double, needs_cells)
+    cells, band_width, band_height = _banding(layout.batch, size, fields, in_double, needs_cells)
     wide_offsets = math.prod(layout.spatial) * fields >= 2**31
     if wide_offsets:  # a band's points count from one origin, so they must stay close
         band_width, band_height = min(band_width, 64), min(band_height, _BAND_HEIGHT)
@@ -121,7 +124,7 @@ def _access(
 
 
 def _banding(
-    size: tuple[int, ...], fields: int, in_double: bool, needs_cells: bool
+    batch: int, size: tuple[int, ...], fields: int, in_double: bool, needs_cells: bool
 ) -> tuple[tuple[int, ...], int, int]:
     """Return the output's width, height and depth as the kernel sees them, and a band's shape."""
     shrink = (fields // _BAND_CHANNELS).bit_length()
@@ -130,8 +133,10 @@ def _banding(
         # Short rows would leave lanes idle, and a grid's points are just as well one long row.
         size = (1, math.prod(size))
     cells = (*size[::-1], 1)[:3]
-    width = even_block(cells[0], max(_BAND_WIDTH >> shrink >> in_double, 16), multiple=16)
-    return cells, width, min(max(points // width, _BAND_HEIGHT), cells[1])
+    widest = min(max(batch * math.prod(size) // _BANDS, _BAND_POINTS), _BAND_WIDTH)
+    width = even_block(cells[0], max(widest >> shrink >> in_double, 16), multiple=16)
+    height = min(max(points // width, _BAND_HEIGHT), (_MOST_BAND_POINTS >> in_double) // width)
+    return cells, width, min(height, cells[1])
 
 
 def frames(

@@ -165,6 +165,15 @@ template <class S, class T> SIMD_INLINE Vec<T> splat_as(const S* from, const T*)
     else return splat(T(*from));
 }
 
+// Convert whole numbers. NaN and those out of range end up far from 0, as they do on x86 anyway.
+SIMD_INLINE Vec<int32_t> to_cells(Vec<float> v) {
+#if SIMD_BYTES > 16
+    return {(Raw<int32_t>)X86(cvttps_epi32)(v.raw)};
+#else
+    return cast(minimum(maximum(v, splat(-0x1p30f)), splat(0x1p30f)), (const int32_t*)nullptr);
+#endif
+}
+
 template <class T> SIMD_INLINE T first_lane(Vec<T> v) { return v.raw[0]; }
 
 }  // namespace simd

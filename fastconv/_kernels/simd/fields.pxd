@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t
+
 from .vec cimport Vec
 
 
@@ -21,4 +23,5 @@ cdef extern from "simd/fields.h" namespace "simd" nogil:
     void load_fields[S](const S* source, Py_ssize_t count, void* vectors, int fields)
     void store_fields[S, N](S* target, const void* vectors, const N* fields)
     Vec[T] splat_as[S, T](const S* source, const T* like)
+    Vec[int32_t] to_cells(Vec[float] v)
     T first_lane[T](Vec[T] v)
