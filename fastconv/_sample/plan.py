@@ -85,7 +85,6 @@ def plan_sampling(
         "is_float": is_float(dtype),
         "in_double": in_double,
         "vectorised": vectorised,
-        "quick": False,
         "splits": vectorised and max(lengths) <= _QUICK_LENGTH and not wide_offsets,
         "wide_offsets": wide_offsets,
         "element_bytes": dtype.itemsize,
