@@ -249,7 +249,8 @@ def test_images_thinner_than_a_box(rng, dtype, mode, points):
     for lengths, channels in itertools.product([(1, 90), (90, 1), (40, 3), (2, 1, 45)], (1, 3, 5)):
         rank = len(lengths)
         x = interleaved(random_array(rng, (2, channels, *lengths), dtype))
-        check(x, mixed_grid(rng, (*[1] * rank, points), rank, 1.1), mode, "border")
+        for padding in ("border", "circular"):
+            check(x, mixed_grid(rng, (*[1] * rank, points), rank, 1.1), mode, padding)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

@@ -19,7 +19,16 @@ from .sample_job cimport (
     Detail,
     Plan,
 )
-from .sample_taps cimport beyond, either, fold_taps, mark_blank, mirror_period, weigh_taps, wrap
+from .sample_taps cimport (
+    beyond,
+    either,
+    fold_taps,
+    mark_blank,
+    mirror_period,
+    spans_seam,
+    weigh_taps,
+    wrap,
+)
 from .simd.convert cimport cast, store_as
 from .simd.vec cimport (
     Mask,
@@ -63,7 +72,8 @@ cdef inline bint place_near(
     cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), fill_weight = zero, first, fraction
     cdef Vec[real] weights[MAX_TAPS + 1]
     cdef Vec[int32_t] offsets = splat(<int32_t>0)
-    cdef Mask[real] blank = less(zero, zero), clear = blank, seam = blank, off
+    cdef Mask[real] blank = less(zero, zero), seam = blank, off, mirrored
+    cdef Mask[real] clear = blank  # of the image, by more than any rounding
     cdef Mask[real] sound = invert(blank)
     cdef Detail* detail = block.detail
     cdef real last
@@ -90,15 +100,15 @@ cdef inline bint place_near(
             fraction = select(off, zero, fraction)  # so that the weights add up to exactly 1
         elif plan.padding == REFLECTION:
             first = unwind(plan, axis, taps, first)
-            off = less(first, splat(<real>-(taps == 4)))
-            first = select(off, splat(<real>(plan.align_corners - taps)) - first, first)
+            mirrored = less(first, splat(<real>-(taps == 4)))
+            first = select(mirrored, splat(<real>(plan.align_corners - taps)) - first, first)
             if taps == 2:  # a whole position's idle tap lies after it, in a mirror image too
-                first = first + select(off & equal(fraction, zero), one, zero)
-                off = off & less(zero, fraction)
-            fraction = select(off, one - fraction, fraction)
+                first = first + select(mirrored & equal(fraction, zero), one, zero)
+                mirrored = mirrored & less(zero, fraction)
+            fraction = select(mirrored, one - fraction, fraction)
         elif plan.padding == CIRCULAR:
             first = wrap(plan, axis, first)
-            seam = seam | less(splat(<real>(last + 1 - taps)), first)
+            seam = seam | spans_seam(plan, axis, taps, first)
         weights[0] = one
         if taps > 1:
             weigh_taps(fraction, taps, weights)

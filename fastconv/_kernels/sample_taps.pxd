@@ -136,6 +136,13 @@ cdef inline Vec[real] wrap(const Plan* plan, int axis, Vec[real] cell) noexcept 
     return cell - length * round_down(cell / length)
 
 
+cdef inline Mask[real] spans_seam(
+    const Plan* plan, int axis, int taps, Vec[real] first
+) noexcept nogil:
+    """Find the wrapped boxes that read both ends of an axis. A lone cell has no seam."""
+    return less(splat(<real>(plan.length[axis] - taps if plan.length[axis] > 1 else 0)), first)
+
+
 cdef inline Vec[real] fold_taps(
     const Plan* plan, int axis, int taps, Vec[real] first, Vec[real]* weights
 ) noexcept nogil:
@@ -211,7 +218,7 @@ cdef inline void place_on_axis(
         first = first_tap(plan, taps, bring_near(plan, axis, taps, position), weights)
         if plan.padding == CIRCULAR:
             first = wrap(plan, axis, first)
-            survey.hard = survey.hard | less(constant(plan.length[axis] - taps), first)  # the seam
+            survey.hard = survey.hard | spans_seam(plan, axis, taps, first)
         first = fold_taps(plan, axis, taps, first, weights)
         survey.fill_weight = either(survey.fill_weight, weights[taps])
     survey.offset = fma(first, constant(plan.stride[axis]), survey.offset)
