@@ -29,7 +29,9 @@ from .pool_strips cimport (
 )
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
 from .simd cimport reduce as by
-from .simd.reduce cimport Bytes, even_elements, int128_t, load_before, reduction, store_up_to
+from .simd.reduce cimport (
+    Bytes, divisors_of, even_elements, int128_t, load_before, reduction, store_up_to
+)
 from .simd.shuffle cimport zip_high, zip_low
 from .simd.vec cimport (
     SIMD_BYTES, Mask, Vec, bit_cast, iota, is_nan, lanes, less, load, prefetch, select, splat,

@@ -10,7 +10,7 @@ from .pool_plan cimport Range
 from .pool_strips cimport (
     FOLD_LOOP, HALVE_LOOP, MOST_LISTED, SCAN_LOOP, SPREAD_LOOP, STRIP, STRIPS_AHEAD,
     WHOLE, Job, Loop, Strip, absorb, clear, prefetch_strip, prefetch_taps, put, reduce_many_taps,
-    reduce_taps, short_strip, strip_across, strip_along
+    reduce_taps, short_strip, spaced_strip, strip_across, strip_along
 )
 from .simd.reduce cimport (
     Bytes, MaxInt128, MaxUint32, MaxUint64, SumInt128, combine, divided, halved, load_before,
@@ -20,7 +20,7 @@ from .simd.vec cimport SIMD_BYTES, iota, less, load, prefetch, select, splat, st
 
 
 cdef inline Bytes finished(Bytes total, const Job* job, const reduction* how) noexcept nogil:
-    return divided(total, job.divisor, how) if job.divides else total
+    return divided(total, job.divisors, how) if job.divides else total
 
 
 cdef inline void fold(
@@ -186,37 +186,44 @@ cdef inline Bytes wanted_bytes(int pixel_bytes, Py_ssize_t window_step) noexcept
     return load(&index[0])
 
 
-cdef inline Bytes compacted(
-    const uint8_t* source, Py_ssize_t taps, Bytes wanted, bint guarded, const Job* job,
+cdef inline void compact_strip(
+    Bytes* totals, const Strip* strip, Py_ssize_t taps, Bytes wanted, const Job* job,
     const reduction* how,
 ) noexcept nogil:
-    cdef Strip strip = short_strip(source, NULL, WHOLE, guarded)
-    cdef Bytes totals[1]
-    prefetch(source + job.ahead)
-    if taps == 4:  # mostly two rows of two
-        prefetch(source + job.taps.offsets[2] + job.ahead)
-    reduce_taps(totals, &strip, taps, job, how)
-    return finished(move_elements(totals[0], wanted, how), job, how)
+    cdef int i
+    reduce_taps(totals, strip, taps, job, how)
+    for i in range(strip.width):
+        totals[i] = finished(move_elements(totals[i], wanted, how), job, how)
 
 
 cdef inline void compact(
-    Block block, Py_ssize_t taps, const Job* job, const reduction* how
+    Block block, Py_ssize_t taps, int width, const Job* job, const reduction* how
 ) noexcept nogil:
     """Combine the taps at stride 1, and move the results that another stride wants together."""
     cdef Py_ssize_t pixel = job.element_bytes, windows = (SIMD_BYTES - pixel) // job.source_step + 1
-    cdef Py_ssize_t run = block.run * pixel, row, x
-    cdef Bytes wanted = wanted_bytes(pixel, job.source_step), results
+    cdef Py_ssize_t source_step = windows * job.source_step, target_step = windows * pixel, row
+    cdef Bytes wanted = wanted_bytes(pixel, job.source_step)
+    cdef Bytes totals[STRIP]
+    cdef Strip strip
     cdef uint8_t* source
     cdef uint8_t* target
+    cdef const uint8_t* stop
     for row in range(block.rows):
         source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
-        for x from 0 <= x <= run - SIMD_BYTES by windows * pixel:
-            store(target + x, compacted(source, taps, wanted, False, job, how))
-            source += windows * job.source_step
-        while x < run:
-            results = compacted(source, job.taps.count, wanted, True, job, how)
-            store_up_to(target + x, results, run - x)
-            source, x = source + windows * job.source_step, x + windows * pixel
+        stop = target + block.run * pixel
+        while stop - target >= (width - 1) * target_step + SIMD_BYTES:
+            strip = spaced_strip(source, source_step, target, target_step, width)
+            prefetch_strip(&strip, job.ahead)
+            if taps == 4:  # mostly two rows of two
+                prefetch_strip(&strip, job.taps.offsets[2] + job.ahead)
+            compact_strip(totals, &strip, taps, wanted, job, how)
+            put(&strip, totals, 0, how)
+            source, target = source + width * source_step, target + width * target_step
+        while target < stop:
+            strip = short_strip(source, target, WHOLE, True)
+            compact_strip(totals, &strip, job.taps.count, wanted, job, how)
+            store_up_to(target, totals[0], stop - target)
+            source, target = source + source_step, target + target_step
 
 
 cdef inline Bytes spread_window(
@@ -266,7 +273,7 @@ cdef inline void run_with_taps(
     elif job.loop == HALVE_LOOP:
         halve(block, taps, job, how)
     else:
-        compact(block, taps, job, how)
+        compact(block, taps, 2, job, how)
 
 
 cdef inline bint run_unrolled(Block block, const Job* job, const reduction* how) noexcept nogil:
@@ -311,4 +318,4 @@ cdef inline void run_loop(Block block, const Job* job, const reduction* how) noe
     elif job.loop == HALVE_LOOP:
         halve(block, job.taps.count, job, how)
     else:
-        compact(block, job.taps.count, job, how)
+        compact(block, job.taps.count, STRIP, job, how)

@@ -8,16 +8,16 @@ ctypedef struct Region:
     Range outputs[AXES]
     Py_ssize_t taps[AXES]
     Py_ssize_t tap_step[AXES]
-    bint is_result
+    bint divides
 
 
 cdef Region region_of(
-    const Tile* tile, const Box* source, const Box* target, bint is_result
+    const Tile* tile, const Box* source, const Box* target, bint divides
 ) noexcept nogil:
     """Make a region whose windows are single cells."""
     cdef Region region
     cdef int along
-    region.source, region.target, region.is_result = source[0], target[0], is_result
+    region.source, region.target, region.divides = source[0], target[0], divides
     for along in range(AXES):
         region.outputs[along] = tile.outputs[along]
         region.taps[along], region.tap_step[along] = 1, 0
@@ -54,7 +54,7 @@ cdef void fold_region(Worker* worker, const Region* region) noexcept nogil:
         repeat_taps(&job.taps, region.taps[COLUMNS], region.tap_step[COLUMNS])
         track_maxima(worker, &job.taps, region.source, region.target)
         return
-    if region.is_result and worker.plan.averages:
+    if region.divides:
         job.divides, job.divisor = True, divisor_at(worker.plan, region.outputs)
     fold_pixels(
         worker, &job, region.taps[COLUMNS], region.tap_step[COLUMNS], region.source, region.target
@@ -72,7 +72,7 @@ cdef void fold_axes(
     while done < outputs.count:
         output = outputs.first + done
         count = min(alike_windows(axis, output, cells), outputs.count - done)
-        if worker.plan.averages and whole.is_result:
+        if whole.divides:
             count = min(alike_windows(axis, output, axis.counted), count)
         window = window_in(axis, output, cells)
         region = whole[0]
@@ -86,6 +86,24 @@ cdef void fold_axes(
         else:
             fold_region(worker, &region)
         done += count
+
+
+cdef void fold_by_counts(
+    Worker* worker, const Tile* tile, int along, int first, int last, const Region* whole
+) noexcept nogil:
+    """Fold the axes from `first` on, cutting those before wherever a divisor would change."""
+    cdef Range outputs = tile.outputs[along], part = Range(0, 0)
+    cdef Region region
+    if along == first or not whole.divides:
+        fold_axes(worker, tile, first, last, whole)
+        return
+    while part.first + part.count < outputs.count:
+        part = same_counts(&worker.plan.axes[along], outputs, part.first + part.count)
+        region = whole[0]
+        narrow(&region.source, along, part)
+        narrow(&region.target, along, part)
+        region.outputs[along] = Range(outputs.first + part.first, part.count)
+        fold_by_counts(worker, tile, along + 1, first, last, &region)
 
 
 cdef void scan_axis(

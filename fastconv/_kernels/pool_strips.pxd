@@ -38,6 +38,7 @@ ctypedef struct Job:
     Taps taps  # fold, halve, compact
     bint divides  # the same three may divide their totals
     double divisor
+    Bytes divisors  # in each lane
     bint triples  # halve: windows are three wide, not two
     Py_ssize_t source_step  # compact: from window to window; scan, spread: from cell to cell
     Py_ssize_t target_step  # scan, spread: from result to result
@@ -71,14 +72,20 @@ cdef inline void repeat_taps(Taps* taps, Py_ssize_t count, Py_ssize_t step) noex
     taps.count, taps.step = taps.count * count, step
 
 
-cdef inline Strip strip_along(const uint8_t* source, uint8_t* target, int width) noexcept nogil:
-    """Take vectors that lie side by side."""
+cdef inline Strip spaced_strip(
+    const uint8_t* source, Py_ssize_t source_step, uint8_t* target, Py_ssize_t target_step,
+    int width,
+) noexcept nogil:
     cdef Strip strip
     cdef int i
     strip.width, strip.guarded, strip.part = width, False, WHOLE
     for i in range(width):
-        strip.sources[i], strip.targets[i] = source + i * SIMD_BYTES, target + i * SIMD_BYTES
+        strip.sources[i], strip.targets[i] = source + i * source_step, target + i * target_step
     return strip
+
+
+cdef inline Strip strip_along(const uint8_t* source, uint8_t* target, int width) noexcept nogil:
+    return spaced_strip(source, SIMD_BYTES, target, SIMD_BYTES, width)
 
 
 cdef inline Strip strip_across(const Block* block, Py_ssize_t first, Py_ssize_t x) noexcept nogil:

@@ -63,6 +63,7 @@ cdef Box reduce_box(
     cdef int along, first = DEPTH, last = COLUMNS
     cdef Box results = box
     cdef Region region
+    cdef bint divides
     while plan.axes[last].method == KEEP:
         last -= 1
     for along in range(DEPTH, last + 1):
@@ -78,8 +79,9 @@ cdef Box reduce_box(
         if plan.axes[along].method == SCAN:
             scan_axis(worker, tile, along, &box, &results)
         else:
-            region = region_of(tile, &box, &results, along == last and home != NULL)
-            fold_axes(worker, tile, first, along, &region)
+            divides = plan.averages and along == last and home != NULL
+            region = region_of(tile, &box, &results, divides)
+            fold_by_counts(worker, tile, DEPTH, first, along, &region)
         box, first = results, along + 1
     return box
 

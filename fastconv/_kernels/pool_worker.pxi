@@ -80,6 +80,7 @@ cdef void look_at(Worker* worker, const Box* piece) noexcept nogil:
 
 cdef void apply_as(const Job* given, Sweep* sweep, const reduction* how) noexcept nogil:
     cdef Job job = given[0]  # no store can change a copy, so its fields stay in registers
+    job.divisors = divisors_of(job.divisor, how)
     while True:
         run_loop(sweep.block, &job, how)
         if not advance(sweep):

@@ -74,8 +74,9 @@ def _max_cells(axes: list[Axis], dtype: DType, indices: bool, ignore_nan: bool) 
 
 def _can_track(axes: list[Axis]) -> bool:
     plane = math.prod(axis.size for axis in axes[DEPTH:CHANNELS])
-    few_taps = _taps(axes) <= MOST_JOINED_TAPS
-    return few_taps and plane < 1 << 31 and all(axis.has_few_edges for axis in axes)
+    fills_lanes = axes[CHANNELS].size > 1 or axes[COLUMNS].stride <= 2
+    small = _taps(axes) <= MOST_JOINED_TAPS and plane < 1 << 31
+    return small and fills_lanes and all(axis.has_few_edges for axis in axes)
 
 
 def _float_sums(axes: list[Axis], dtype: DType, divisor: int, ignore_nan: bool) -> Cells:

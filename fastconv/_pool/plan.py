@@ -74,9 +74,8 @@ def _simplify(spatial: Sequence[Axis], narrow: bool) -> list[Axis]:
 
 
 def _last_pass_can_divide(axes: list[Axis]) -> bool:
-    """A fold follows the counts of its own axes, a slide follows none, and a scan cannot divide."""
-    *earlier, last = (axis for axis in axes if axis.method not in ("keep", "join"))
-    if last.method == "fold" and not earlier:
-        return True
-    others = (axis for axis in axes if axis is not last or last.method != "fold")
-    return last.method != "scan" and all(axis.counts_alike for axis in others)
+    """A fold has a divisor for each region, a slide has one for all, and a scan has none."""
+    last = next(axis for axis in reversed(axes) if axis.method != "keep")
+    if last.method == "fold":
+        return all(axis.has_few_edges for axis in axes if axis is not last)
+    return last.method != "scan" and all(axis.counts_alike for axis in axes)

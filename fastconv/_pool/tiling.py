@@ -66,7 +66,7 @@ class Tiling:
         if along in self.read_in_place:
             wanted = rim + 2 if axis.method == "scan" else 1
         else:
-            wanted = rim * (8 if along == COLUMNS else 3) + 1
+            wanted = rim * (16 if along == COLUMNS else 3) + 1
         return max(min(wanted, axis.out_size), 1)
 
     def without_rim(self, tile: list[int]) -> list[int]:

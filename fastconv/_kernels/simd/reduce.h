@@ -90,10 +90,17 @@ SIMD_INLINE Bytes combine(Bytes a, Bytes b, Bytes c, const R<T>* how) {
 }
 
 // Only sums of floats are ever divided.
+
 template <template <class> class R, class T>
-SIMD_INLINE Bytes divided(Bytes total, double divisor, const R<T>*) {
+SIMD_INLINE Bytes divisors_of(double divisor, const R<T>*) {
+    if constexpr (IS_FLOAT<T>) return to_bytes(splat(T(divisor)));
+    else return splat(uint8_t(0));
+}
+
+template <template <class> class R, class T>
+SIMD_INLINE Bytes divided(Bytes total, Bytes divisors, const R<T>*) {
     if constexpr (std::is_same_v<R<T>, Sum<T>> && IS_FLOAT<T>)
-        return to_bytes(from_bytes<T>(total) / splat(T(divisor)));
+        return to_bytes(from_bytes<T>(total) / from_bytes<T>(divisors));
     else return total;
 }
 
