@@ -18,6 +18,9 @@ from .simd.reduce cimport (
 )
 from .simd.vec cimport SIMD_BYTES, iota, less, load, prefetch, select, splat, store
 
+cdef enum:
+    STREAMS = 4  # places in memory that the hardware follows well at a time
+
 
 cdef inline Bytes finished(Bytes total, const Job* job, const reduction* how) noexcept nogil:
     return divided(total, job.divisors, how) if job.divides else total
@@ -67,6 +70,28 @@ cdef inline void scan(const Strip* strip, const Job* job, const reduction* how) 
         put(strip, totals, j * target_step, how)
 
 
+cdef inline void fold_in_groups(
+    const uint8_t* source, uint8_t* target, Py_ssize_t run, const Job* job, const reduction* how
+) noexcept nogil:
+    """Fold many unlisted taps a few at a time, so that each is read in memory order."""
+    cdef Bytes totals[STRIP]
+    cdef Py_ssize_t first, stop, tap, x
+    cdef Strip strip
+    cdef int i
+    for first from 0 <= first < job.taps.count by STREAMS:
+        stop = min(first + STREAMS, job.taps.count)
+        for x from 0 <= x < run by STRIP * SIMD_BYTES:
+            strip = strip_along(source + x, target + x, STRIP)
+            for i in range(STRIP):
+                totals[i] = load(strip.targets[i]) if first else neutral(how)
+            for tap in range(first, stop):
+                absorb(totals, &strip, tap * job.taps.step, job, how)
+            if stop == job.taps.count:
+                for i in range(STRIP):
+                    totals[i] = finished(totals[i], job, how)
+            put(&strip, totals, 0, how)
+
+
 cdef inline void reduce_strip(
     Loop loop, Strip strip, const Job* job, const reduction* how
 ) noexcept nogil:
@@ -87,6 +112,9 @@ cdef inline void in_strips(
     for first from 0 <= first < block.rows by STRIP:
         for row in range(first, min(first + STRIP, block.rows)):
             source, target = row_of(&block, SOURCE, row), row_of(&block, TARGET, row)
+            if loop == FOLD_LOOP and job.taps.count > MOST_LISTED:
+                fold_in_groups(source, target, rest, job, how)
+                continue
             for x from 0 <= x < rest by STRIP * SIMD_BYTES:
                 reduce_strip(loop, strip_along(source + x, target + x, STRIP), job, how)
         for x from rest <= x < run by SIMD_BYTES:

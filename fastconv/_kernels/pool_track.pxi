@@ -5,18 +5,21 @@ ctypedef struct Tracking:
     const Taps* taps
     int32_t places[MOST_LISTED]  # of the taps, in pixels
     Py_ssize_t index_step  # from one lane's window to the next
-    const uint8_t* end
+    const uint8_t* end  # where loads must stop
+    bint is_near_end
 
 
 cdef inline Vec[real] take_tap(
-    const uint8_t* source, bint skips, const uint8_t* end, const real* like
+    const uint8_t* source, bint skips, bint guarded, const uint8_t* end, const real* like
 ) noexcept nogil:
-    cdef Bytes cells = load_before(source, end)
-    prefetch(source + PREFETCH_BYTES)
-    if skips and real is float:
-        cells = even_elements(cells, load_before(source + SIMD_BYTES, end), <by.MaxFloat32*>NULL)
-    elif skips:
-        cells = even_elements(cells, load_before(source + SIMD_BYTES, end), <by.MaxFloat64*>NULL)
+    cdef Bytes cells = load_before(source, end) if guarded else load(source), more
+    if skips:
+        prefetch(source + PREFETCH_BYTES)
+        more = load_before(source + SIMD_BYTES, end) if guarded else load(source + SIMD_BYTES)
+        if real is float:
+            cells = even_elements(cells, more, <by.MaxFloat32*>NULL)
+        else:
+            cells = even_elements(cells, more, <by.MaxFloat64*>NULL)
     return bit_cast(cells, like)
 
 
@@ -37,7 +40,7 @@ cdef inline void store_indices(
 
 cdef inline void track_run(
     const uint8_t* source, real* values, int64_t* indices, Py_ssize_t run, Vec[int64_t] first,
-    bint skips, const Tracking* tracking,
+    bint skips, bint guarded, const Tracking* tracking,
 ) noexcept nogil:
     """Take `run` maxima. Their windows lie side by side or, if it `skips`, at stride 2."""
     cdef const uint8_t* end = tracking.end
@@ -46,10 +49,10 @@ cdef inline void track_run(
     cdef Mask[real] wins
     cdef Py_ssize_t x, tap
     for x from 0 <= x < run by lanes(values):
-        best = take_tap(source, skips, end, values)
+        best = take_tap(source, skips, guarded, end, values)
         place = zeros(values)
         for tap in range(1, taps.count):
-            cells = take_tap(source + taps.offsets[tap], skips, end, values)
+            cells = take_tap(source + taps.offsets[tap], skips, guarded, end, values)
             wins = less(best, cells) | is_nan(cells)
             best = select(wins, cells, best)
             place = select(wins, bit_cast(splat(tracking.places[tap]), values), place)
@@ -69,17 +72,20 @@ cdef void track_as(
     cdef const uint8_t* source
     cdef real* values
     cdef int64_t* indices
-    cdef Py_ssize_t row
+    cdef Py_ssize_t run = sweep.block.run, row
+    cdef bint skips = tracking.index_step == 2
     while True:
         for row in range(sweep.block.rows):
             source = row_of(&sweep.block, SOURCE, row)
             values = <real*>row_of(&sweep.block, TARGET, row)
             indices = <int64_t*>arrays.indices.start + (values - <real*>arrays.out.start)
             first = steps + splat(<int64_t>row_of(&sweep.block, EXTRA, row))
-            if tracking.index_step == 2:
-                track_run(source, values, indices, sweep.block.run, first, True, tracking)
+            if tracking.is_near_end:
+                track_run(source, values, indices, run, first, skips, True, tracking)
+            elif skips:
+                track_run(source, values, indices, run, first, True, False, tracking)
             else:
-                track_run(source, values, indices, sweep.block.run, first, False, tracking)
+                track_run(source, values, indices, run, first, False, False, tracking)
         if not advance(sweep):
             return
 
@@ -108,8 +114,8 @@ cdef void track_maxima(
         take_pixels_as_elements(&source)
         take_pixels_as_elements(&target)
         take_pixels_as_elements(&indices)
-    tracking.taps, tracking.end = taps, worker.arrays.x_end
-    tracking.index_step = indices.step[CHANNELS]
+    tracking.taps, tracking.index_step = taps, indices.step[CHANNELS]
+    tracking.end, tracking.is_near_end = worker.arrays.x_end, worker.is_near_end
     for tap in range(taps.count):
         tracking.places[tap] = <int32_t>(taps.offsets[tap] // x.step[COLUMNS])
     start_sweep(&sweep, &source, &target, &indices)

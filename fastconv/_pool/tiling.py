@@ -10,6 +10,7 @@ from fastconv._sizes import ceil_div, even_block
 _TILE_BYTES = 48 << 10  # of scratch: enough to dwarf a tile's set-up, and still near the core
 _TILE_INPUT_BYTES = 256 << 10
 _SCAN_TILES = 3
+_ENOUGH_TILES = 16  # with more, tiles grow up to twice the size, since each edge has a set-up too
 _PIECE_BYTES = 1 << 20  # the most scratch for one pass, however large the windows are
 _PIECE_INPUT_BYTES = 2 << 20
 _TASKS = 64  # with fewer tiles than this, threads share a tile's pieces
@@ -52,12 +53,17 @@ class Tiling:
         return rows * self.row_bytes(tile, piece)
 
     def load(self, tile: list[int]) -> float:
-        """Compare a tile with the ideal size."""
+        """Compare a tile with the usual size."""
         inputs = self.inputs(tile)
         input_bytes = math.prod(inputs) * self.cell_bytes
-        load = max(self.scratch_bytes(tile, inputs) / _TILE_BYTES, input_bytes / _TILE_INPUT_BYTES)
+        return max(self.scratch_bytes(tile, inputs) / _TILE_BYTES, input_bytes / _TILE_INPUT_BYTES)
+
+    def wanted_load(self) -> float:
         # A scan down the columns needs tall tiles, and memory streams best if they are wide too.
-        return load / _SCAN_TILES if self.axes[ROWS].method == "scan" else load
+        if self.axes[ROWS].method == "scan":
+            return _SCAN_TILES
+        whole = self.load([axis.out_size for axis in self.axes])
+        return min(max(whole / _ENOUGH_TILES, 1), 2)
 
     def least_outputs(self, along: int) -> int:
         """Return how many outputs make it worthwhile to handle the inputs at a tile's rim."""
@@ -75,10 +81,17 @@ class Tiling:
             for axis, size in zip(self.axes, tile)
         ]
 
+    def longest(self, tile: list[int], along: int, load: float) -> int:
+        """Return how far a tile can grow along one axis without passing `load`."""
+        larger = range(tile[along] + 1, self.axes[along].out_size + 1)
+        before, after = tile[:along], tile[along + 1 :]
+        fits = bisect_right(larger, load, key=lambda size: self.load([*before, size, *after]))
+        return tile[along] + fits
+
     def choose_tile(self) -> list[int]:
         tile = [1, *map(self.least_outputs, (DEPTH, ROWS, COLUMNS)), self.axes[CHANNELS].size]
-        line = 64 // self.cell_bytes
-        while self.load(tile) > 4 and tile[CHANNELS] >= 16 * line:
+        line, wanted = 64 // self.cell_bytes, self.wanted_load()
+        while self.load(tile) > 4 * wanted and tile[CHANNELS] >= 16 * line:
             tile[CHANNELS] = ceil_div(tile[CHANNELS], 2 * line) * line
         while (
             max(tile[DEPTH:CHANNELS]) > 1
@@ -88,10 +101,7 @@ class Tiling:
             tile[along] = ceil_div(tile[along], 2)
         for along in (COLUMNS, ROWS, DEPTH, PLANES):
             whole = self.axes[along].out_size
-            larger = range(tile[along] + 1, whole + 1)
-            tile[along] += bisect_right(
-                larger, 1, key=lambda size: self.load([*tile[:along], size, *tile[along + 1 :]])
-            )
+            tile[along] = self.longest(tile, along, wanted)
             if tile[along] < whole:
                 if self.axes[along].method != "scan":
                     tile[along] = even_block(whole, tile[along])
