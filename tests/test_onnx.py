@@ -193,10 +193,25 @@ def test_average_pool(seed, rank):
     window, spatial = draw_window(rng, rank)
     window["ceil_mode"] = choose(rng, [0, 1]) if "pads" in window else 0
     x = random_array(rng, (2, 3, *spatial), np.float32)
-    # ONNX's node tests count the overhang as padding, and ONNX Runtime does not.
-    window["count_include_pad"] = 0 if window["ceil_mode"] else choose(rng, [0, 1])
+    window["count_include_pad"] = choose(rng, [0, 1])
     node = Node("AveragePool", x, **window)
-    node.assert_gives(node.run_in_onnxruntime())
+    (expected,) = node.run_in_onnxruntime()
+    if window["ceil_mode"] and window["count_include_pad"]:
+        # ONNX Runtime counts the overhang only if it is given as zeros.
+        begins, size = window.pop("pads")[:rank], map(slice, expected.shape)
+        padded = np.pad(x, [(0, 0), (0, 0), *((begin, 8) for begin in begins)])
+        expected = Node("AveragePool", padded, **window).run_in_onnxruntime()[0][tuple(size)]
+    node.assert_gives([expected])
+
+
+def test_a_node_test_counts_the_overhang_and_onnxruntime_does_not(node_tests):
+    name = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    (case,) = (case for case in node_tests if case.name == name)
+    ((x,), (expected,)), (node,) = case.data_sets[0], case.model.graph.node
+    attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+    (theirs,) = Node("AveragePool", x, **attributes).run_in_onnxruntime()
+    # The last window of each axis has four of its five taps on the data.
+    np.testing.assert_allclose(theirs[..., 0, 0, -1] * 4 / 5, expected[..., 0, 0, -1], atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -283,6 +298,15 @@ def test_grid_sample_truncates_and_saturates_integers(dtype):
     assert overshoot.item() == pytest.approx(top, rel=1e-15)
 
 
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("level", [np.uint8(7), np.int8(-7), np.int32(2**31 - 3)])
+def test_grid_sample_keeps_a_flat_image_of_integers(rng, level, rank, mode):
+    x, grid = np.full((1, 1, *[5] * rank), level), rng.uniform(-1, 1, (1, *[9] * rank, rank))
+    node = Node("GridSample", x, grid, mode=mode, padding_mode="border")
+    node.assert_gives([np.full((1, 1, *[9] * rank), level)])
+
+
 @pytest.mark.parametrize("align_corners", [0, 1])
 @pytest.mark.parametrize("size", [(2, 1, 3, 5), (2, 3, 2, 4, 3)])
 def test_affine_grid(rng, size, align_corners):
@@ -306,6 +330,13 @@ def test_gemm(seed, dtype):
     expected = alpha * (a @ b) + (beta * c if len(arrays) == 3 else 0)
     node = Node("Gemm", *arrays, alpha=alpha, beta=beta, **flags)
     node.assert_gives([expected.astype(dtype)], atol=0)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_gemm_is_exact_for_integers_with_whole_factors(dtype):
+    a, b, c = (np.array([[value]], dtype) for value in (2**55 + 1, 3, 5))
+    node = Node("Gemm", a, b, c, alpha=2.0, beta=-1.0)
+    node.assert_gives([np.array([[6 * 2**55 + 1]], dtype)])
 
 
 @pytest.mark.parametrize("alpha", [1.0, 2.0])
@@ -363,6 +394,16 @@ def test_qlinear_matmul(seed, scale_dtype, dtype):
         ("ConvTranspose", [(1, 1, 4, 4)] * 2, {"output_shape": [7]}, "2 spatial sizes"),
         ("ConvTranspose", [(1, 1, 4, 4)] * 2, {"output_shape": [7, -1]}, "2 spatial sizes"),
         ("MaxPool", [(4, 4)], {"kernel_shape": [2, 2]}, r"shape \(4, 4\)"),
+        ("MaxPool", [(1, 1, 4, 4)], {"kernel_shape": [2]}, "kernel_shape is"),
+        ("Conv", [(1, 1, 4, 4)] * 2, {"strides": [2]}, "strides is"),
+        ("ConvTranspose", [(1, 1, 4, 4)] * 2, {"output_padding": [1]}, "output_padding is"),
+        ("MaxUnpool", [(1, 1, 2), (1, 1, 2), (1,)], {"kernel_shape": [2]}, "output_shape is"),
+        ("MatMulInteger", [(1, 3), (3, 2), (4,)], {}, "a_zero_point has shape"),
+        ("MatMulInteger", [(2, 3), (3, 1), (), (4,)], {}, "b_zero_point has shape"),
+        ("AffineGrid", [(1, 2, 3), (2,)], {}, "size is"),
+        ("AffineGrid", [(2, 2, 3), (4,)], {}, "size is"),
+        ("GridSample", [(2, 1, 4, 4), (1, 3, 3, 2)], {}, "they must be"),
+        ("GridSample", [(1, 1, 4, 4), (1, 3, 3, 2)], {"padding_mode": "circular"}, "must be one"),
         ("MaxUnpool", [(1, 2, 3), (1, 3, 2)], {"kernel_shape": [2]}, "the indices have shape"),
         ("GridSample", [(1, 1, 2, 4, 4), (1, 3, 3, 2)], {}, "one coordinate per spatial axis"),
         ("GridSample", [(1, 1, 4, 4), (1, 3, 3, 2)], {"mode": "area"}, "mode must be one of"),
@@ -370,4 +411,5 @@ def test_qlinear_matmul(seed, scale_dtype, dtype):
 )
 def test_a_malformed_node_is_refused(op_type, shapes, attributes, message):
     with pytest.raises(ValueError, match=message):
-        Node(op_type, *map(np.ones, shapes), **attributes).run()
+        dtype = np.int8 if op_type == "MatMulInteger" else float
+        Node(op_type, *(np.ones(shape, dtype) for shape in shapes), **attributes).run()

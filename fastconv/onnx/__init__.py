@@ -11,25 +11,22 @@ Examples
 [array([[[3., 4.]]])]
 """
 
-from fastconv.onnx._conv import Conv, ConvTranspose
-from fastconv.onnx._matmul import Gemm, MatMul, MatMulInteger, QLinearMatMul
-from fastconv.onnx._pool import AveragePool, GlobalAveragePool, GlobalMaxPool, MaxPool, MaxUnpool
-from fastconv.onnx._sample import AffineGrid, GridSample
+from fastconv.onnx import _conv, _matmul, _pool, _sample
 
 __all__ = ["OPS"]
 
 OPS = [
-    AffineGrid,
-    AveragePool,
-    Conv,
-    ConvTranspose,
-    Gemm,
-    GlobalAveragePool,
-    GlobalMaxPool,
-    GridSample,
-    MatMul,
-    MatMulInteger,
-    MaxPool,
-    MaxUnpool,
-    QLinearMatMul,
+    _conv.Conv,
+    _conv.ConvTranspose,
+    _matmul.Gemm,
+    _matmul.MatMul,
+    _matmul.MatMulInteger,
+    _matmul.QLinearMatMul,
+    _pool.AveragePool,
+    _pool.GlobalAveragePool,
+    _pool.GlobalMaxPool,
+    _pool.MaxPool,
+    _pool.MaxUnpool,
+    _sample.AffineGrid,
+    _sample.GridSample,
 ]

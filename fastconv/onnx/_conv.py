@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastconv._dtypes import Array
-from fastconv.onnx._operator import Operator, Outputs, Sizes, window_options
+from fastconv.onnx._operator import Operator, Outputs, Sizes, check_rank, window_options
 from fastconv.shapes import conv_transpose_output_shape
 
 
@@ -18,7 +18,7 @@ class Conv(Operator):
         kernel_shape: Sizes,
         **window: Any,
     ) -> Outputs:
-        convolve = self.of_rank("conv", x)
+        convolve = self._of_rank("conv", x)
         _check_kernel_shape(kernel_shape, weight)
         return (convolve(x, weight, bias, groups=group, **window_options(x, **window)),)
 
@@ -36,8 +36,9 @@ class ConvTranspose(Operator):
         output_shape: Sizes,
         **window: Any,
     ) -> Outputs:
-        convolve, ones = self.of_rank("conv_transpose", x), [1] * (x.ndim - 2)
+        convolve, ones = self._of_rank("conv_transpose", x), [1] * (x.ndim - 2)
         _check_kernel_shape(kernel_shape, weight)
+        check_rank(x, output_padding=output_padding)
         options = window_options(x, **window)
         options |= {"groups": group, "output_padding": output_padding or 0}
         if output_shape or options["padding"] in ("same", "same_lower"):

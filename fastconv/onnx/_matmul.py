@@ -31,6 +31,9 @@ class Gemm(Operator):
         c = c if beta else None
         if alpha == 1 and (c is None or beta == 1):
             return (fastconv.matmul(a, b, bias=c),)
+        if a.dtype.kind in "iu" and alpha % 1 == beta % 1 == 0:  # float64 would lose digits
+            factors = np.array([alpha, beta]).astype(np.int64).astype(a.dtype)
+            return (fastconv.matmul(a * factors[0], b, bias=None if c is None else c * factors[1]),)
         # 16-bit floats keep their float32 sums, so that they round only once.
         sums = fastconv.matmul(a, b, dtype=np.float32 if a.itemsize == 2 else None)
         wide = np.result_type(sums.dtype, np.float32)
@@ -50,9 +53,9 @@ class MatMulInteger(Operator):
         b_zero_point: Array | None = None,
     ) -> Outputs:
         if a_zero_point is not None:
-            a = np.subtract(a, _per_row(a_zero_point, a), dtype=np.int16)
+            a = _centred(a, _per_row(a_zero_point, a), "a_zero_point")
         if b_zero_point is not None:
-            b = np.subtract(b, b_zero_point, dtype=np.int16)
+            b = _centred(b, b_zero_point, "b_zero_point")
         return (fastconv.matmul(a, b),)
 
 
@@ -76,6 +79,14 @@ class QLinearMatMul(Operator):
         }
         output = {"scale": y_scale, "zero_point": y_zero_point, "dtype": y_zero_point.dtype}
         return (_quantised_product(a, b, levels, output),)
+
+
+def _centred(operand: Array, zero_point: Array, name: str) -> Array:
+    pairs = zip(zero_point.shape[::-1], operand.shape[::-1])
+    if zero_point.ndim > operand.ndim or any(own not in (1, size) for own, size in pairs):
+        raise ValueError(f"{name} has shape {zero_point.shape}, but its operand {operand.shape}")
+    centred: Array = np.subtract(operand, zero_point, dtype=np.int16)
+    return centred
 
 
 def _per_row(level: Array, a: Array) -> Array:

@@ -22,7 +22,7 @@ class Operator(OpRun):  # type: ignore[misc]
 
     op_domain = ""
 
-    def of_rank(self, family: str, x: Array) -> Any:
+    def _of_rank(self, family: str, x: Array) -> Any:
         """Return the function of a family, such as "conv", that suits an (N, C, *spatial) array."""
         if not 3 <= x.ndim <= 5:
             raise ValueError(
@@ -32,12 +32,23 @@ class Operator(OpRun):  # type: ignore[misc]
         return getattr(fastconv, f"{family}{x.ndim - 2}d")
 
 
+def check_rank(x: Array, **attributes: Sizes) -> None:
+    """fastconv would let one entry serve every axis, and ONNX does not."""
+    for name, sizes in attributes.items():
+        if sizes and len(sizes) != x.ndim - 2:
+            raise ValueError(
+                f"{name} is {sizes}, but an input of shape {x.shape} needs one value for each "
+                "spatial axis"
+            )
+
+
 def window_options(
     x: Array, auto_pad: str, pads: Sizes, strides: Sizes, dilations: Sizes = None
 ) -> dict[str, Any]:
     """Turn a window's attributes into fastconv's `padding`, `stride` and `dilation`."""
     rank = x.ndim - 2
     named = _AUTO_PADS[as_choice(auto_pad or "NOTSET", "auto_pad", tuple(_AUTO_PADS))]
+    check_rank(x, strides=strides, dilations=dilations)
     pads = pads or [0] * 2 * rank
     if len(pads) != 2 * rank:
         raise ValueError(

@@ -9,12 +9,12 @@ import numpy as np
 import fastconv
 from fastconv._arguments import as_flag, per_axis
 from fastconv._dtypes import Array
-from fastconv.onnx._operator import Operator, Outputs, Sizes, window_options
+from fastconv.onnx._operator import Operator, Outputs, Sizes, check_rank, window_options
 
 
 class MaxPool(Operator):
     def _run(self, x: Array, *, storage_order: int, **window: Any) -> Outputs:
-        pool, options = self.of_rank("max_pool", x), _pool_options(x, **window)
+        pool, options = self._of_rank("max_pool", x), _pool_options(x, **window)
         if not any(self.output[1:]):
             return (pool(x, **options),)
         values, indices = pool(x, **options, return_indices=True)
@@ -23,8 +23,9 @@ class MaxPool(Operator):
 
 class AveragePool(Operator):
     def _run(self, x: Array, *, count_include_pad: int, **window: Any) -> Outputs:
-        pool, options = self.of_rank("avg_pool", x), _pool_options(x, **window)
-        if as_flag(count_include_pad, "count_include_pad"):  # ONNX counts ceil_mode's overhang too
+        pool, options = self._of_rank("avg_pool", x), _pool_options(x, **window)
+        if as_flag(count_include_pad, "count_include_pad"):
+            # ONNX's node tests count ceil_mode's overhang as padding. Its text leaves that open.
             return (pool(x, **options, divisor_override=math.prod(options["kernel_size"])),)
         return (pool(x, **options, count_include_pad=False),)
 
@@ -56,6 +57,8 @@ class MaxUnpool(Operator):
             shape = _unpooled_shape(x, kernel_shape, pads, strides)
         else:
             shape = tuple(output_shape.tolist())
+        if len(shape) != x.ndim or shape[:2] != x.shape[:2]:
+            raise ValueError(f"output_shape is {shape}, but the values have shape {x.shape}")
         flat = fastconv.max_unpool1d(x.ravel(), indices.ravel(), 1, output_size=math.prod(shape))
         return (flat.reshape(shape),)
 
@@ -63,6 +66,7 @@ class MaxUnpool(Operator):
 def _pool_options(
     x: Array, kernel_shape: list[int], ceil_mode: int, **window: Any
 ) -> dict[str, Any]:
+    check_rank(x, kernel_shape=kernel_shape)
     options = window_options(x, **window) | {"kernel_size": kernel_shape}
     # ONNX's formulas for auto_pad give the same size with either rounding.
     return options | {"ceil_mode": options["padding"] != "valid" and ceil_mode}
@@ -81,6 +85,7 @@ def _in_tensor(indices: Array, shape: tuple[int, ...], column_major: bool) -> Ar
 def _unpooled_shape(
     x: Array, kernel_shape: list[int], pads: Sizes, strides: Sizes
 ) -> tuple[int, ...]:
+    check_rank(x, kernel_shape=kernel_shape)
     options, rank = window_options(x, "NOTSET", pads, strides), x.ndim - 2
     kernels = per_axis(kernel_shape, "kernel_shape", rank, 1)
     steps = per_axis(options["stride"], "strides", rank, 1)
