@@ -74,6 +74,64 @@ def test_a_function_need_not_take_every_argument():
         exec(report.unsupported[0].code, {"backend": lambda x, w: None})
 
 
+class Unbiased:
+    def conv2d(self, x, weight):
+        return fastconv.conv2d(x, weight)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        Unbiased().conv2d,
+        lambda x, weight, stride=1: fastconv.conv2d(x, weight, stride=stride),
+        lambda x, weight, *, stride=1: fastconv.conv2d(x, weight, stride=stride),
+        lambda *arrays, **options: Unbiased().conv2d(*arrays, **options),
+    ],
+)
+def test_a_function_without_a_bias_declines_one(function):
+    report = check_backend({"conv2d": function}, dtypes="float32")
+    assert report.ok, str(report)
+    assert "conv2d-float32-bias" in [finding.case.id for finding in report.unsupported]
+
+
+def test_a_missing_default_is_explained():
+    report = check_backend({"max_pool1d": lambda x, kernel_size, stride: x}, dtypes="int8")
+    assert report.wrong[0].message.endswith("'stride'; a case leaves out what has torch's default")
+
+
+def test_weights_cached_by_their_shape_are_caught():
+    packed = {}
+
+    def conv1d(x, weight, *bias, **options):
+        key = x.shape, x.strides, weight.shape, len(bias), str(options)
+        return fastconv.conv1d(x, packed.setdefault(key, weight), *bias, **options)
+
+    report = check_backend({"conv1d": conv1d}, dtypes="float32")
+    assert report.wrong[0].case.id == "conv1d-float32-plain_again"
+
+
+def test_a_fault_that_does_not_recur_is_marked():
+    errors = iter([1])
+    assert "passed when run again" in str(check_matmul(lambda a, b: a @ b + next(errors, 0)))
+    assert "passed when run again" not in str(check_matmul(lambda a, b: a @ b + 1))
+
+
+def test_only_a_tie_within_its_window_excuses_an_index():
+    case = Case("max_pool1d", np.float32([[[5, 5, 0, 5]]]), kernel_size=2, return_indices=True)
+    values, _ = case.expected
+    with pytest.raises(AssertionError, match="float32: the index of equal maxima"):
+        case.check_result((np.float32(values), np.array([[[1, 3]]])))
+    with pytest.raises(AssertionError, match=r"float32: index\[0, 0, 1\] is 2"):
+        case.check_result((np.float32(values), np.array([[[0, 2]]])))
+
+
+def test_a_case_may_sample_a_mask():
+    case = Case("grid_sample", np.eye(2, dtype=bool)[None, None], [[[(-1.0, -1)]]], mode="nearest")
+    case.check(fastconv)
+    with pytest.raises(AssertionError, match="is False"):
+        case.check_result(np.zeros((1, 1, 1, 1), bool))
+
+
 def test_declining_everything_is_no_pass():
     report = check_matmul(raising(NotImplementedError()))
     assert not report.wrong and not report.ok
@@ -123,6 +181,9 @@ def test_a_failing_case_shrinks_to_the_edge_of_the_fault():
         ((fastconv, "conv*", "int8"), ValueError, "no cases"),
         ((fastconv, ["matmul", "conv2d"], "int8"), ValueError, "conv2d has no cases"),
         ((fastconv, "matmul", None, -1), ValueError, "seed"),
+        ((fastconv, "matmul", None, 1.5), TypeError, "seed must be an integer"),
+        ((fastconv, "matmul", "float32,,"), ValueError, "unknown dtype"),
+        (("fastconv",), ValueError, "got 'fastconv', expected a module"),
         (({},), ValueError, "has no function"),
         ((json,), ValueError, "has no function"),
         ((fastconv.matmul,), ValueError, "or a dict"),
@@ -200,6 +261,7 @@ IMAGE = np.ones((2, 1, 4, 4), np.float32)
         ("maxpool2d", [IMAGE], {}, ValueError, "max_pool2d"),
         ("max_pool2d", [IMAGE, 2], {}, TypeError, "by keyword"),
         ("conv2d", [IMAGE, IMAGE, None], {}, TypeError, "leave out"),
+        ("conv2d", [IMAGE, IMAGE], {"bias": np.ones(2)}, TypeError, "bias by position"),
         ("conv2d", [IMAGE, IMAGE], {"channels_last": True}, TypeError, "not 'channels_last'"),
         ("conv2d", [IMAGE, IMAGE], {"padding": [(0, 1), (0, 1)]}, ValueError, "does not take"),
         ("conv2d", [IMAGE[0, 0], IMAGE[0, 0]], {}, ValueError, "more axes"),

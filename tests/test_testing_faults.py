@@ -49,6 +49,22 @@ def ignored_strides(x, *others, **options):
     return fc.conv2d(x.ravel("K").reshape(x.shape), *others, **options)
 
 
+@planted("conv2d", "float32", "channels_last_weight")
+def ignored_weight_strides(x, weight, *bias, **options):
+    return fc.conv2d(x, weight.ravel("K").reshape(weight.shape), *bias, **options)
+
+
+@planted("conv2d", "float32", "depthwise_all_options")
+def depthwise_forgets_the_bias(x, weight, bias=None, groups=1, **options):
+    is_depthwise = groups > 1 and weight.shape[1] == 1
+    return fc.conv2d(x, weight, None if is_depthwise else bias, groups=groups, **options)
+
+
+@planted("conv2d", "float32", "pointwise_all_options")
+def pointwise_forgets_the_stride(x, weight, *bias, stride=1, **options):
+    return fc.conv2d(x, weight, *bias, stride=1 if weight[0, :1].size == 1 else stride, **options)
+
+
 @planted("conv1d", "float64", "plain")
 def float32_inside(*arrays, **options):
     return fc.conv1d(*(a.astype(np.float32) for a in arrays), **options).astype(np.float64)
@@ -87,6 +103,19 @@ def tensor_float_32(a, b):
 def truncated_result(a, b):
     wide = np.asarray(fc.matmul(a, b, dtype=np.float32))
     return np.asarray(wide.view(np.uint32) >> 16, np.uint16).view(ml_dtypes.bfloat16)
+
+
+@planted("matmul", "bfloat16", "large_values")
+def bfloat16_through_float16(a, b):
+    return fc.matmul(a.astype(np.float16), b.astype(np.float16), dtype=np.float32).astype(a.dtype)
+
+
+@planted("matmul", "float32", "many_tiles")
+def only_the_first_row_and_column_of_tiles(a, b):
+    result = fc.matmul(a, b)
+    if result.ndim == 2:
+        result[128:, 128:] = 0
+    return result
 
 
 @planted("matmul", "float32", "long_sum")
@@ -137,6 +166,17 @@ def padding_counts_as_zero(x, padding=(0,), **options):
     return fc.max_pool1d(np.pad(x, [(0, 0)] * (x.ndim - 1) + [padding * 2]), **options)
 
 
+@planted("max_pool1d", "float32", "lowest")
+def maximum_starts_too_high(x, **options):
+    return fc.max_pool1d(np.where(x == -np.inf, x, np.maximum(x, -1e38)), **options)
+
+
+@planted("max_pool2d", "int8", "many_tiles_indices")
+def indices_in_a_byte(x, return_indices=False, **options):
+    values, indices = fc.max_pool2d(x, return_indices=True, **options)
+    return (values, indices % 256) if return_indices else values
+
+
 @planted("adaptive_max_pool2d", "float32", "even_indices")
 def column_major_indices(x, output_size, return_indices=False):
     values, indices = fc.adaptive_max_pool2d(x.swapaxes(-1, -2), output_size[::-1], True)
@@ -167,6 +207,12 @@ def running_sum(x, kernel_size, **options):
     return (sums[..., k:] - sums[..., :-k]) / k
 
 
+@planted("adaptive_avg_pool1d", "float16", "large_values")
+def sum_stored_in_float16(x, output_size):
+    mean = fc.adaptive_avg_pool1d(x, output_size)
+    return np.where(np.isinf(2 * mean), 2 * mean, mean)
+
+
 @planted("adaptive_avg_pool1d", "uint8", "rounding", "differs")
 def truncated_average(x, **options):
     return fc.adaptive_avg_pool1d(x.astype(float), **options).astype(x.dtype)
@@ -181,6 +227,18 @@ def uncleared_result(x, indices, **options):
 @planted("grid_sample", "float32", "2d_bilinear_zeros_aligned")
 def ignored_align_corners(x, grid, align_corners=False, **options):
     return fc.grid_sample(x, grid, **options)
+
+
+@planted("grid_sample", "float32", "planar_grid")
+def ignored_grid_strides(x, grid, **options):
+    return fc.grid_sample(x, grid.ravel("K").reshape(grid.shape), **options)
+
+
+@planted("grid_sample", "float32", "tails_3d_bicubic")
+def bicubic_skips_the_last_channel(x, grid, **options):
+    result = fc.grid_sample(x, grid, **options)
+    result[:, 16:] *= options.get("mode") != "bicubic"
+    return result
 
 
 @planted("grid_sample", "float16", "wide_image")

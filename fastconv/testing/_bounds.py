@@ -58,8 +58,11 @@ def expect(call: Call) -> Expected:
     error = _ERRORS[family](call, unit) + np.zeros(values.shape)
     copies = call.options.get("mode") == "nearest"
     if not is_float(dtype):  # an undefined point reads the fill, which is 0
-        values = np.nan_to_num(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-        return Expected(dtype, values, error if copies else error + 0.5, None)
+        values = np.nan_to_num(values)
+        if copies:
+            return Expected(dtype, values, error, None)
+        limits = np.iinfo(dtype)
+        return Expected(dtype, values.clip(limits.min, limits.max), error + 0.5, None)
     if len(call.arrays) == 3:  # the sum may be stored before the bias is added
         bias = _magnitude(call.arrays[2]).reshape(-1, *[1] * call.op.rank)
         error += _half_ulp(np.abs(values) + bias + error, dtype)

@@ -51,7 +51,7 @@ class Case:
     """
 
     def __init__(self, op: str, *args: Any, **options: Any) -> None:
-        if op not in OPS:
+        if not isinstance(op, str) or op not in OPS:
             raise unknown("operation", op, OPS)
         if any(array is None for array in args):
             raise TypeError("a case takes no None for an array; leave out a bias that is absent")

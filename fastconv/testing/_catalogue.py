@@ -3,13 +3,13 @@
 import fnmatch
 import importlib
 import importlib.util
-import operator
 import zlib
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from fastconv._arguments import as_dtype, as_int
 from fastconv._dtypes import DType
 from fastconv.testing import _pool_cases, _product_cases, _sample_cases
 from fastconv.testing._case import Case
@@ -79,9 +79,7 @@ def choose_ops(patterns: list[str]) -> list[str]:
 
 def generate(ops: list[str], required: list[str], dtypes: Any, seed: int) -> list[Case]:
     """Make the cases of `ops`, and refuse to leave one that is `required` by name without any."""
-    if operator.index(seed) < 0:
-        raise ValueError(f"seed must not be negative, got {seed}")
-    chosen = _choose_dtypes(dtypes)
+    chosen, seed = _choose_dtypes(dtypes), as_int(seed, "seed", 0)
     found = [case for op in ops for dtype in chosen for case in _cases_of(op, dtype, seed)]
     covered = {case.op for case in found}
     if bare := [op for op in ops if op not in covered and (op in required or not found)]:
@@ -104,7 +102,7 @@ def _choose_dtypes(dtypes: Any) -> list[DType]:
         if not has_bfloat16 and dtype == "bfloat16":
             raise ValueError("bfloat16 needs the ml_dtypes package: pip install ml_dtypes")
         try:
-            names.append(np.dtype(dtype).name)
+            names.append(as_dtype(dtype, "dtypes").name)
         except TypeError:
             names.append(str(dtype))
         if names[-1] not in _DTYPES:

@@ -29,8 +29,8 @@ def corners(call: Call, expected: Expected) -> list[Corner]:
     ]
     if any(array.size == 0 for array in (*call.arrays, expected.values)):
         # torch gives a convolution with no input channels no output channels either.
-        no_channels = call.op.rank > 0 and len(call.arrays[0]) > 0
-        found.append(Corner("an empty array", disputed_shape=no_channels))
+        has_batch = call.op.rank > 0 and len(call.arrays[0]) > 0
+        found.append(Corner("an empty array", disputed_shape=has_batch))
     if call.op.rank and call.arrays[0].ndim == call.op.rank + 1:
         found.append(Corner("no batch axis"))
     return found
@@ -59,11 +59,10 @@ def _maximum(call: Call, expected: Expected) -> Iterator[Corner]:
     yield Corner("a window with nothing above -inf", values == -np.inf)
     if expected.indices is not None:
         yield Corner("the index of a window with no data", expected.indices < 0)
-        tied = np.zeros(values.shape, bool)
-        for plane in np.ndindex(x.shape[: -call.op.rank]):
-            levels, counts = np.unique(x[plane].astype(values.dtype), return_counts=True)
-            tied[plane] = np.isin(values[plane], levels[counts > 1])
-        yield Corner("the index of equal maxima", tied)
+        # A stable sort ranks the last of equal values highest, and fastconv finds the first.
+        ranks = x.astype(values.dtype).argsort(axis=None, kind="stable").argsort()
+        _, last = call.evaluate(ranks.reshape(x.shape))
+        yield Corner("the index of equal maxima", last != expected.indices)
 
 
 def _windows(call: Call, expected: Expected) -> Iterator[Corner]:

@@ -35,6 +35,17 @@ class Draw(NamedTuple):
     def floats(self) -> bool:
         return is_float(self.dtype)
 
+    @property
+    def huge(self) -> float:
+        """A float that a dtype of fewer exponent bits cannot hold, nor float16 the sum of two."""
+        return {"float16": 6e4, "float64": 1e200}.get(self.dtype.name, 1e20)
+
+    @property
+    def lowest(self) -> float:
+        if self.floats:
+            return float(np.nextafter(*np.array([-np.inf, 0]).astype(self.dtype)))
+        return np.iinfo(self.dtype).min
+
     def axes(self, *values: int) -> tuple[int, ...]:
         """Take the last `rank` of the values for depth, height and width, or repeat one value."""
         return (values * 3)[-self.rank :]
@@ -47,6 +58,14 @@ class Draw(NamedTuple):
         low, high = max(limits.min, -(2**bits)), min(limits.max, 2**bits - 1)
         return self.rng.integers(low, high, shape, self.dtype, endpoint=True)
 
+    def large(self, *shape: int) -> Array:
+        """Floats beyond the range of any narrower dtype, which leave room for sums of products."""
+        return (self.rng.standard_normal(shape) * self.huge**0.5).astype(self.dtype)
+
+    def plane_of_tiles(self) -> tuple[int, ...]:
+        """An odd size that a kernel cuts into several tiles along each axis."""
+        return {1: (2053,), 2: (35, 131), 3: (9, 17, 35)}[self.rank]
+
     def positive(self, *shape: int) -> Array:
         """Values whose sum grows steadily, so that a narrow accumulator stalls or overflows."""
         scale = 1 if self.floats else min(np.iinfo(self.dtype).max, 2**31)
@@ -58,6 +77,13 @@ class Draw(NamedTuple):
         levels = np.arange(cells) - (0 if self.dtype.kind == "u" else cells // 2)
         planes = np.tile(levels, (math.prod(shape[: -self.rank]), 1))
         return self.rng.permuted(planes, axis=1).reshape(shape).astype(self.dtype)
+
+    def locally_distinct(self, *shape: int) -> Array:
+        """Whole numbers that do not repeat within three cells along each axis, in any dtype."""
+        cell = sum(
+            index % 3 * 3**axis for axis, index in enumerate(np.indices(shape)[-self.rank :])
+        )
+        return np.asarray(27 * self.rng.integers(0, 4, shape) + cell).astype(self.dtype)
 
     def row(self, *values: float) -> Array:
         """These values along the last axis, with N = C = 1."""

@@ -1,5 +1,6 @@
 """Running a backend on one call, and the verdict on what it did."""
 
+import inspect
 import re
 import warnings
 from collections.abc import Callable
@@ -28,6 +29,8 @@ class Judge(NamedTuple):
     def run(self, function: Callable[..., Any]) -> Fault | None:
         """Call `function` on copies of the arrays, and judge all that it did."""
         op, arrays, options = self.call
+        if self._has_bias and _third_parameter(function) in op.options:
+            return Fault("unsupported", "bias", "has no parameter for the bias")
         given = [array.copy("K") for array in arrays]
         try:
             # A test suite that turns warnings into errors must get the same verdicts.
@@ -37,6 +40,8 @@ class Judge(NamedTuple):
         except Exception as error:
             kind = f"raised {type(error).__name__}"
             message = f"{kind}: {error}".splitlines()[0].rstrip(": ")
+            if isinstance(error, TypeError) and re.search(r"missing \d+ required", message):
+                message += "; a case leaves out what has torch's default"
             return Fault("unsupported" if self._declines(error) else "wrong", kind, message, error)
         for name, before, after in zip(op.arrays, arrays, given):
             if before.tobytes() != after.tobytes():
@@ -53,9 +58,13 @@ class Judge(NamedTuple):
             )
         faults = [
             self._compare("result", result[0], dtype, values, tolerance),
-            self._compare("indices", result[1], indices.dtype, indices, tolerance),
+            self._compare("index", result[1], indices.dtype, indices, tolerance),
         ]
         return max(filter(None, faults), key=lambda fault: fault.verdict == "wrong", default=None)
+
+    @property
+    def _has_bias(self) -> bool:
+        return len(self.call.arrays) == 3
 
     @property
     def _rounds(self) -> bool:
@@ -69,10 +78,10 @@ class Judge(NamedTuple):
         mixed = op.family != "max_unpool" and len({array.dtype for array in arrays}) > 1
         if isinstance(error, NotImplementedError) or self.corners or mixed or self._rounds:
             return True
-        # Python's words for a function that has no parameter for the bias, or for an option.
-        lacks = [f"positional arguments but {len(arrays)} were given"]
-        lacks += [f"unexpected keyword argument '{name}'" for name in options]
-        return isinstance(error, TypeError) and bool(re.search("|".join(lacks), str(error)))
+        # Python's words for a function that has no parameter for an option, or for the bias.
+        lacks = [f"unexpected keyword argument '{name}'" for name in options]
+        lacks += ["positional arguments but"] * self._has_bias
+        return isinstance(error, TypeError) and any(words in str(error) for words in lacks)
 
     @np.errstate(all="ignore")
     def _compare(
@@ -92,10 +101,12 @@ class Judge(NamedTuple):
             return _fault("dtype", message, ["the dtype of a narrow integer product"] * wraps)
 
         wide = got.astype(wanted.dtype)
+        same = (wide == wanted) | (np.isnan(wide) & np.isnan(wanted))
+        if same.all():
+            return None
         # Python integers neither wrap nor round.
         exact = np.float64 if is_float(wanted.dtype) else object
         distance = np.asarray(np.abs(wide.astype(exact) - wanted.astype(exact)), np.float64)
-        same = (wide == wanted) | (np.isnan(wide) & np.isnan(wanted))
         off = ~(same | (distance <= tolerance))
         if not off.any():
             return None
@@ -114,6 +125,13 @@ class Judge(NamedTuple):
             f"expected {_number(wanted[worst], dtype)}{margin} ({off.sum()} of {off.size} are off)"
         )
         return _fault("values", message, [name for name, mask in disputes.items() if mask[worst]])
+
+
+def _third_parameter(function: Callable[..., Any]) -> str | None:
+    try:
+        return list(inspect.signature(function).parameters)[2]
+    except (ValueError, IndexError):  # a compiled function may have no signature
+        return None
 
 
 def _number(value: Any, dtype: Any = None) -> str:

@@ -68,9 +68,11 @@ def require_torch_signature(call: Call) -> None:
     """Refuse what fastconv adds to torch's arguments, which no backend is expected to know."""
     op, arrays, options = call
     if not 1 <= len(arrays) <= len(op.arrays):
-        raise TypeError(f"{op.name} takes the arrays {op.arrays}; give all else by keyword")
+        raise TypeError(f"{op.name} takes {op.arrays} by position, and all else by keyword")
     words = ("same", "valid") if op.family == "conv" else _SAMPLING_WORDS
     for name, value in options.items():
+        if name in op.arrays:
+            raise TypeError(f"{op.name} takes {name} by position, as it does all of {op.arrays}")
         if name not in op.options:
             raise TypeError(f"a case of {op.name} takes the options {op.options}, not {name!r}")
         pairs = name == "padding" and np.shape(value) not in ((), (op.rank,))

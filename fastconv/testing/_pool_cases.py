@@ -42,6 +42,8 @@ def _shared(draw: Draw, family: str, halve: Callable[..., dict[str, Any]]) -> Dr
         yield draft(f"width_{n}", values(1, 2, *wide), **halve(*wide))
         yield draft(f"channels_{n}", values(1, n, *small), **halve(*small))
     yield draft("channels_last_memory", channels_last(values(2, 19, *small)), **halve(*small))
+    plane = draw.plane_of_tiles()
+    yield draft("many_tiles", values(1, 2, *plane), **halve(*plane))
     yield draft("no_batch_axis", values(3, *small), **halve(*small))
     yield draft("empty_batch", values(0, 3, *small), **halve(*small))
     if draw.floats:
@@ -58,11 +60,18 @@ def _shared(draw: Draw, family: str, halve: Callable[..., dict[str, Any]]) -> Dr
     if "max" in family:
         ties = draw.row(1, 1, 2, 2)
         yield draft("tied_indices", ties, **halve(*ties.shape[2:]), return_indices=True)
+        lowest = draw.row(draw.lowest, draw.lowest, 1, 2)  # below a start at -1e30, or at -127
+        yield draft("lowest", lowest, **halve(*lowest.shape[2:]))
+        untied = draw.locally_distinct(1, 2, *plane)
+        yield draft("many_tiles_indices", untied, **halve(*plane), return_indices=True)
         wide = axes(2, 2, 34)
         yield draft(
             "wide_indices", draw.distinct(2, 17, *wide), **halve(*wide), return_indices=True
         )
-    elif not draw.floats:
+    elif draw.floats:
+        large = draw.row(*draw.huge * draw.rng.uniform(0.6, 1, 4))
+        yield draft("large_values", large, **halve(*large.shape[2:]))
+    else:
         halves = draw.row(1, 2, 2, 3, 3, 4)
         yield draft("rounding", halves, **halve(*halves.shape[2:]))
 
@@ -86,6 +95,10 @@ def sliding(draw: Draw, family: str) -> Drafts:
         elif "padding" in name or "ceil" in name:
             yield draft(f"{name}_uncounted", values(*shape), **options, count_include_pad=False)
 
+    wide = values(1, 2, *axes(3, 5, 67))
+    for stride in (1, 2):
+        options = {"kernel_size": axes(3), "stride": axes(stride), "padding": axes(1)}
+        yield draft(f"3_wide_stride_{stride}", wide, **options)
     long = axes(1, 1, 4099) if draw.rank == 1 else axes(2, 45, 47)
     yield draft("long_window", draw.positive(1, 2, *long), kernel_size=long)
     plane = draw.positive(1, 1, *axes(3, 3, 7))
@@ -95,8 +108,8 @@ def sliding(draw: Draw, family: str) -> Drafts:
                 "divisor_override", values(*shape), **geometries["padding"], divisor_override=29
             )
         if draw.floats:  # a running sum would lose the ones
-            huge = 6e4 if draw.dtype == np.float16 else 1e20
-            yield draft("huge_value", draw.row(huge, 1, 1, 1), **along_row(kernel_size=2, stride=1))
+            row = draw.row(draw.huge, 1, 1, 1)
+            yield draft("huge_value", row, **along_row(kernel_size=2, stride=1))
     elif draw.dtype.kind != "u":  # padding must not count as zeros
         yield draft("negative_padding", -plane, **geometries["padding"])
 
@@ -148,6 +161,9 @@ def unpooling(draw: Draw, family: str) -> Drafts:
     for n in TAILS[:-1]:
         yield round_trip(f"width_{n}", 1, 2, *axes(1, 2, 2 * n), kernel_size=axes(1, 2, 2))
         yield round_trip(f"channels_{n}", 1, n, *axes(2, 2, 4), **halve)
+    size = draw.plane_of_tiles()
+    x, indices = pool(draw.locally_distinct(1, 2, *size), **halve, return_indices=True)
+    yield draft("many_tiles", x, indices, **halve, output_size=size)
     size = axes(3, 5, 7)
     x, indices = pooled(2, 3, *size, **halve)
     yield draft("output_size", x, indices, **halve, output_size=size)

@@ -29,6 +29,7 @@ def convolution(draw: Draw, family: str) -> Drafts:
 
     yield layer("tiny", (1, 1), axes(2, 3, 4), axes(2))
     yield layer("plain", batch=2)
+    yield layer("plain_again", batch=2)  # for weights that were cached by their shape
     yield layer("bias", bias=True)
     yield layer("pointwise", (5, 7), kernel=axes(1))
     yield layer("stride", stride=axes(2, 3, 2))
@@ -43,6 +44,10 @@ def convolution(draw: Draw, family: str) -> Drafts:
     yield layer("7_wide", (3, 8), axes(7, 9, 20), axes(7), stride=axes(2), padding=axes(3))
     window = {"stride": axes(1, 2, 3), "padding": axes(1, 0, 2), "dilation": axes(2, 1, 2)}
     yield layer("all_options", (4, 6), batch=2, bias=True, groups=2, **window)
+    # These two often have kernels of their own.
+    yield layer("depthwise_all_options", (5, 5), batch=2, bias=True, groups=5, **window)
+    yield layer("pointwise_all_options", (6, 4), kernel=axes(1), bias=True, groups=2, **window)
+    yield layer("many_tiles", (3, 2), draw.plane_of_tiles(), axes(3), bias=True, padding=axes(1))
     for n in TAILS:
         yield layer(f"width_{n}", size=axes(2, 3, n if transposed else n + 2))
         yield layer(f"channels_{n}", (n, n), axes(2, 2, 4))
@@ -50,6 +55,8 @@ def convolution(draw: Draw, family: str) -> Drafts:
     yield layer("long_positive_sum", (1367, 2), axes(1, 1, 4), axes(1, 1, 3), values=draw.positive)
     x, weight = layer("", (5, 4), batch=2)[1]
     yield draft("channels_last_memory", channels_last(x), weight)
+    yield draft("channels_last_weight", x, channels_last(weight))
+    yield draft("large_values", draw.large(*x.shape), weight)
     yield draft("no_batch_axis", x[0], weight)
     yield layer("empty_batch", batch=0)
     yield layer("no_input_channels", (0, 2), bias=True)
@@ -57,6 +64,8 @@ def convolution(draw: Draw, family: str) -> Drafts:
 
     if transposed:
         yield layer("upsample", (16, 8), kernel=axes(4), stride=axes(2), padding=axes(1))
+        long_stride = {"stride": axes(1, 1, 8), "padding": axes(0, 0, 4)}
+        yield layer("long_stride", (4, 3), axes(1, 2, 9), axes(1, 1, 16), **long_stride)
         yield layer("output_padding", bias=True, stride=axes(2, 2, 3), output_padding=axes(0, 1, 2))
         ones: dict[str, Any] = {"padding": axes(1), "output_padding": axes(1)}
         yield layer("output_padding_uncovers", kernel=axes(3), stride=axes(2), **ones)
@@ -84,7 +93,9 @@ def matmul(draw: Draw, family: str) -> Drafts:
     shapes = {
         "tiny": ((2, 3), (3, 2)),
         "plain": ((37, 70), (70, 41)),
+        "plain_again": ((37, 70), (70, 41)),  # for an operand that was cached by its shape
         "square": ((16, 16), (16, 16)),
+        "many_tiles": ((131, 67), (67, 261)),
         "one_row": ((1, 33), (33, 19)),
         "one_column": ((19, 33), (33, 1)),
         "outer": ((5, 1), (1, 7)),
@@ -115,6 +126,7 @@ def matmul(draw: Draw, family: str) -> Drafts:
         draw.positive(4099, 2),
     )
     if draw.floats:
+        yield draft("large_values", draw.large(3, 5), random(5, 4))
         odd = np.array([[1, np.nan], [np.inf, 1], [1, 2]]).astype(draw.dtype)
         yield draft("nan_and_inf", odd, np.array([[0, 1, -1], [1, 0, 1]]).astype(draw.dtype))
         return

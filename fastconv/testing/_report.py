@@ -1,5 +1,6 @@
 """Checking a whole backend, and the report on it."""
 
+import reprlib
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -43,12 +44,12 @@ def check_backend(backend: Any, ops: Names = None, dtypes: Any = None, seed: int
     patterns = listed(ops)
     chosen = choose_ops(patterns)
     functions = {op: function for op in chosen if (function := function_of(backend, op))}
-    if missing := [
-        op for op in chosen if op not in functions and (op in patterns or not functions)
-    ]:
+    if missing := [op for op in patterns if op in OPS and op not in functions]:
+        raise ValueError(f"the backend has no function named {', '.join(missing)}")
+    if chosen and not functions:
         raise ValueError(
-            f"the backend has no function named {', '.join(missing)}; "
-            "pass a module, an object or a dict such as {'conv2d': function}"
+            f"the backend has no function to check: got {reprlib.repr(backend)}, expected a "
+            f"module, an object or a dict such as {{{chosen[0]!r}: function}}"
         )
     passed, findings = [], []
     for case in generate(list(functions), patterns, dtypes, seed):
@@ -80,9 +81,13 @@ class Finding:
     @cached_property
     def code(self) -> str:
         case, fault = shrink(self.case, self._fault, self._function)
-        if sum(array.size for array in case.args) > _snippet.MOST_LISTED:
-            return _snippet.look_up(self.case, self._seed, self.message)
-        return _snippet.listing(case, fault.message)
+        if sum(array.size for array in case.args) <= _snippet.MOST_LISTED:
+            code = _snippet.listing(case, fault.message)
+        else:
+            case, code = self.case, _snippet.look_up(self.case, self._seed, self.message)
+        if case._judge.run(self._function) is None:
+            code += "\n# It passed when run again: look for a race, unwritten memory or kept state."
+        return code
 
     def __repr__(self) -> str:
         return f"{self.case.id}: {self.message}"

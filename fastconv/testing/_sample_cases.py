@@ -56,9 +56,14 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
     for n in TAILS:
         yield _scatter(draw, f"width_{n}", (1, 2, 5, 7), (2, n), 0)
         yield _scatter(draw, f"channels_{n}", (1, n, 3, 4), (2, 3), 0)
+    for rank, mode in itertools.product((2, 3), _MODES):
+        shape, size = (1, 17, *(3, 4, 5)[-rank:]), (2, 2, 19)[-rank:]
+        yield _scatter(draw, f"tails_{rank}d_{mode}", shape, size, 1, mode=mode)
+    yield _scatter(draw, "many_tiles", (1, 1, 259, 263), (35, 131), 1)  # offsets beyond 16 bits
     yield _scatter(draw, "wide_image", (1, 1, 2, 1000), (1, 16), 0)
     x, grid = _scatter(draw, "", (2, 5, 4, 6), (3, 5), 1)[1]
     yield draft("channels_last_memory", channels_last(x), grid)
+    yield draft("planar_grid", x, np.moveaxis(np.moveaxis(grid, -1, 1).copy(), 1, -1))
     yield draft("empty_batch", x[:0], grid[:0])
 
     row = (10, 20, 30, 40)
@@ -72,6 +77,7 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
             far = 6e4 if draw.dtype == np.float16 else 1e10
             yield _along_row(draw, f"far_{name}", row, (far, -far), **options)
     if draw.floats:
+        yield draft("large_values", draw.large(*x.shape), grid)
         image = np.array([[[[1, np.nan, 3, 4]] * 2]]).astype(draw.dtype)
         yield draft("nan_pixel", image, _grid(draw, [[[(-0.5, 0), (0.5, 0)]]]))
         yield draft("nan_pixel_of_weight_zero", image, _grid(draw, [[[(-0.75, 0)]]]))
@@ -85,6 +91,7 @@ def affine_grid(draw: Draw, family: str) -> Drafts:
         "2d": (2, 3, 5, 7),
         "3d": (2, 1, 3, 4, 6),
         "wide": (1, 1, 2, 1000),
+        "many_tiles": (1, 1, 35, 131),
         "one_row": (1, 1, 1, 3),
         **{f"width_{n}": (1, 1, 2, n) for n in TAILS},
     }

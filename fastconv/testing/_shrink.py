@@ -76,7 +76,8 @@ def _simpler(call: Call) -> Iterator[list[Array]]:
         if not is_float(array.dtype):
             continue
         for decimals in (0, 1, 2):
-            plain = np.round(array.astype(np.float64), decimals).astype(array.dtype)
+            plain = np.round(array.astype(np.float64), decimals)
+            plain = (plain + 0.0).astype(array.dtype)  # turns -0.0 into 0.0
             if plain.tobytes() == array.tobytes():
                 break
             yield [*arrays[:i], plain, *arrays[i + 1 :]]

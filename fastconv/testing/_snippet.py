@@ -52,16 +52,19 @@ def _assignment(name: str, array: Array) -> str:
     transpose = f".transpose({', '.join(map(str, np.argsort(order)))})"
     if array.flags.c_contiguous:
         order, transpose = np.arange(array.ndim), ""
+    listed, reshape = array.transpose(order), ""
+    if listed.shape[-1] == 1 and listed.size > 1:  # or each value would take a line
+        listed, reshape = listed.ravel(), f".reshape{listed.shape}"
     start = f"{name} = np.array("
     values = np.array2string(
-        array.transpose(order),
+        listed,
         max_line_width=90,
         separator=", ",
         prefix=start,
         formatter={"all": _literal},
         threshold=sys.maxsize,
     )
-    return re.sub(r"\n+", "\n", f"{start}{values}, {dtype}){transpose}")
+    return re.sub(r"\n+", "\n", f"{start}{values}, {dtype}){reshape}{transpose}")
 
 
 def _literal(value: Any) -> str:
