@@ -161,6 +161,17 @@ def test_table_counts_each_verdict():
     assert str(report).count("Case(") == 3
 
 
+def test_the_summary_shows_each_kind_of_fault():
+    report = check_matmul(lambda a, b: a @ b + 1 if a.ndim < 3 else a[9])
+    assert "are off" in str(report) and "raised IndexError" in str(report)
+
+
+def test_ordinary_cases_come_before_corners():
+    report = check_backend({"conv1d": raising(NotImplementedError())}, dtypes=["f4", "f8"])
+    is_corner = [finding.case.corner is not None for finding in report.unsupported]
+    assert any(is_corner) and is_corner == sorted(is_corner)
+
+
 def test_a_failing_case_shrinks_to_the_edge_of_the_fault():
     report = check_matmul(lambda a, b: a @ b + (a.shape[-1] > 20))
     names = {"backend": fastconv}

@@ -60,7 +60,7 @@ class Draw(NamedTuple):
 
     def large(self, *shape: int) -> Array:
         """Floats beyond the range of any narrower dtype, which leave room for sums of products."""
-        return (self.rng.standard_normal(shape) * self.huge**0.5).astype(self.dtype)
+        return self.rng.normal(0, math.sqrt(self.huge), shape).astype(self.dtype)
 
     def plane_of_tiles(self) -> tuple[int, ...]:
         """An odd size that a kernel cuts into several tiles along each axis."""

@@ -42,7 +42,11 @@ def convolution(draw: Draw, family: str) -> Drafts:
     yield layer("depth_multiplier", (3, 6), groups=3)
     yield layer("3_wide", (16, 24), axes(4, 12, 14), axes(3), 2, True, padding=axes(1))
     yield layer("7_wide", (3, 8), axes(7, 9, 20), axes(7), stride=axes(2), padding=axes(3))
-    window = {"stride": axes(1, 2, 3), "padding": axes(1, 0, 2), "dilation": axes(2, 1, 2)}
+    window: dict[str, Any] = {
+        "stride": axes(1, 2, 3),
+        "padding": axes(1, 0, 2),
+        "dilation": axes(2, 1, 2),
+    }
     yield layer("all_options", (4, 6), batch=2, bias=True, groups=2, **window)
     # These two often have kernels of their own.
     yield layer("depthwise_all_options", (5, 5), batch=2, bias=True, groups=5, **window)
@@ -64,7 +68,7 @@ def convolution(draw: Draw, family: str) -> Drafts:
 
     if transposed:
         yield layer("upsample", (16, 8), kernel=axes(4), stride=axes(2), padding=axes(1))
-        long_stride = {"stride": axes(1, 1, 8), "padding": axes(0, 0, 4)}
+        long_stride: dict[str, Any] = {"stride": axes(1, 1, 8), "padding": axes(0, 0, 4)}
         yield layer("long_stride", (4, 3), axes(1, 2, 9), axes(1, 1, 16), **long_stride)
         yield layer("output_padding", bias=True, stride=axes(2, 2, 3), output_padding=axes(0, 1, 2))
         ones: dict[str, Any] = {"padding": axes(1), "output_padding": axes(1)}

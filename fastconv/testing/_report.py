@@ -96,6 +96,8 @@ class Finding:
 class Report:
     """What `check_backend` found. It prints as a table, and is true if it is `ok`.
 
+    In each list of findings, ordinary cases come before corners.
+
     Attributes
     ----------
     ok : bool
@@ -111,6 +113,7 @@ class Report:
 
     def __init__(self, passed: list[Case], findings: list[Finding]) -> None:
         self.passed = passed
+        findings = sorted(findings, key=lambda finding: finding.case.corner is not None)
         self.wrong, self.differs, self.unsupported = (
             [finding for finding in findings if finding._fault.verdict == verdict]
             for verdict in ("wrong", "differs", "unsupported")
@@ -127,7 +130,7 @@ class Report:
         sections = [self._table()]
         # One line stands for all the findings that are likely to have one cause.
         causes: dict[str, Callable[[Finding], object]] = {
-            "wrong": lambda finding: (_family(finding), _dtype(finding)),
+            "wrong": lambda finding: (_family(finding), _dtype(finding), finding._fault.kind),
             "differs": lambda finding: finding._fault.kind,
             "unsupported": _family,
         }

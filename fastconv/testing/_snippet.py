@@ -58,7 +58,7 @@ def _assignment(name: str, array: Array) -> str:
     start = f"{name} = np.array("
     values = np.array2string(
         listed,
-        max_line_width=90,
+        max_line_width=90 - len(reshape + transpose),
         separator=", ",
         prefix=start,
         formatter={"all": _literal},
