@@ -151,6 +151,12 @@ def test_loops_run_over_the_data_not_the_window(rng, big, dtype):
         check("avg_pool", x, **options, count_include_pad=False)
 
 
+@pytest.mark.parametrize("padding", [2**40, 2**58])
+def test_an_empty_batch_visits_no_window(padding):
+    means = fastconv.avg_pool1d(np.zeros((0, 1, 1), np.float32), 1, padding=padding)
+    assert means.shape == (0, 1, 2 * padding + 1)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("window", [(2, 2), (3, 2), (3, 1), (4, 3), (5, 1), (7, 7)])
 def test_a_nan_wins_from_every_tap(rng, dtype, window):

@@ -57,19 +57,16 @@ def _taps(axes: list[Axis]) -> int:
 
 def _max_cells(axes: list[Axis], dtype: DType, indices: bool, ignore_nan: bool) -> Cells:
     size = dtype.itemsize
-    as_integers = ignore_nan or (is_float(dtype) and size == 2)
-    plain = Cells(
-        "plain", f"MAX_{'UINT8' if dtype.kind == 'b' else dtype.name.upper()}", size, size
-    )
-    if not indices:
-        return (
-            Cells("ordered", f"MAX_INT{8 * size}", size, size, ignore_nan) if as_integers else plain
-        )
-    if is_float(dtype) and not as_integers and _can_track(axes):
-        return plain._replace(tracks=True)
-    fits = size <= 4 and math.prod(axis.size for axis in axes) < 1 << 30
-    size = 8 if fits else 16
-    return Cells("keys", f"MAX_INT{8 * size}", size, size, ignore_nan)
+    needs_order = ignore_nan or (is_float(dtype) and size == 2)
+    tracks = indices and is_float(dtype) and not needs_order and _can_track(axes)
+    if indices and not tracks:
+        fits = size <= 4 and math.prod(axis.size for axis in axes) < 1 << 30
+        size = 8 if fits else 16
+        return Cells("keys", f"MAX_INT{8 * size}", size, size, ignore_nan)
+    if needs_order:
+        return Cells("ordered", f"MAX_INT{8 * size}", size, size, ignore_nan)
+    name = "UINT8" if dtype.kind == "b" else dtype.name.upper()
+    return Cells("plain", f"MAX_{name}", size, size, tracks=tracks)
 
 
 def _can_track(axes: list[Axis]) -> bool:

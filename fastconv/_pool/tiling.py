@@ -91,7 +91,9 @@ class Tiling:
     def choose_tile(self) -> list[int]:
         tile = [1, *map(self.least_outputs, (DEPTH, ROWS, COLUMNS)), self.axes[CHANNELS].size]
         line, wanted = 64 // self.cell_bytes, self.wanted_load()
-        while self.load(tile) > 4 * wanted and tile[CHANNELS] >= 16 * line:
+        # Short runs read the array slowly, which matters less where all its rim is converted too.
+        fewest = line * (16 if self.read_in_place else 4)
+        while self.load(tile) > 4 * wanted and tile[CHANNELS] >= fewest:
             tile[CHANNELS] = ceil_div(tile[CHANNELS], 2 * line) * line
         while (
             max(tile[DEPTH:CHANNELS]) > 1
