@@ -17,7 +17,7 @@ _SMALL_TASK_BYTES, _LARGE_TASK_BYTES, _MAX_TASK_BYTES = 96 << 10, 400 << 10, 3 <
 _WORTH_A_NEARER_CACHE = 1.08
 _FEWEST_PIXELS = 64  # with fewer, loading the weights takes longer than using them
 _PIXEL_LANE_ROWS = 64
-_ROW_START = 256  # what starting a row of a plane costs, in pixels
+_ROW_START = 2048  # what starting a row of a plane costs, in pixels: memory serves long runs best
 _ENOUGH_TASKS, _SHORT_TASK_CYCLES = 48, 200_000
 _FEWEST_TASKS, _SHORTEST_TASK_CYCLES = 8, 12_500
 

@@ -116,15 +116,28 @@ class Tables:
         offsets = _sums(inputs, *taps) if self.blocks.pixel_lanes else _sums(*taps, inputs)
         most = work.steps if self.skip_padding else _BLOCK_STEPS
         block_steps = even_block(work.steps, most) if work.steps else 0
-        chain, link = self._chain(taps) if self.blocks.slides else (1, 1)
-        sizes = [work.phases, work.taps, work.steps, block_steps, chain, link]
-        return [*sizes, work.weights, work.pitch, self._list(offsets), self._list(_sums(*places))]
+        chains = self._chains(offsets.tolist()) if self.blocks.slides else []
+        steps = np.array(chains, np.intp).ravel() if chains else offsets
+        sizes = [work.phases, work.taps, work.steps, block_steps, len(chains)]
+        return [*sizes, work.weights, work.pitch, self._list(steps), self._list(_sums(*places))]
 
-    def _chain(self, taps: list[list[int]]) -> tuple[int, int]:
-        """How many taps follow each other along a sliding tile's rows, and how many steps apart."""
-        axis, link = (1, len(taps[2])) if self.blocks.pixel_lanes else (2, 1)
-        follow = all(np.diff(taps[axis]) == self.strip_steps[1 + axis])
-        return (len(taps[axis]), link) if follow and all(taps) else (1, 1)
+    def _chains(self, offsets: list[int]) -> list[tuple[int, int, int, int]]:
+        """Group the steps that lie one tile's row apart, as the kernel's struct Chain."""
+        by_row = self.strip_steps[2 if self.blocks.pixel_lanes else 3]
+        by_step = 1 if self.blocks.pixel_lanes else self.packing.panel
+        weights = {offset: (1 + step) * by_step for step, offset in enumerate(offsets)}
+        chains = []
+        for offset in sorted(offsets):
+            if first := weights.pop(offset, 0):
+                taps, link = 1, weights.get(offset + by_row, first) - first
+                while (
+                    taps < kernel.LONGEST_CHAIN
+                    and weights.get(offset + taps * by_row) == first + taps * link
+                ):
+                    del weights[offset + taps * by_row]
+                    taps += 1
+                chains.append((taps, offset, first, link))
+        return chains
 
     def _beyond_cache(self) -> bool:
         return math.prod(self.result.shape) + math.prod(self.blocks.layout.shape) > _CACHED_WORDS

@@ -5,14 +5,13 @@ into a block of *sums*, and writes those out. It touches no other task's outputs
 """
 
 from cython.parallel cimport prange
-from libc.string cimport memcmp, memset
+from libc.string cimport memset
 
 from .backlog cimport Backlog, deal, take_task
 from .blocks cimport take_block
 from .dtypes cimport real
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
 from .simd.vec cimport (
-    SIMD_REGISTERS,
     any_true,
     bit_cast,
     equal,
@@ -43,6 +42,7 @@ include "conv_slide.pxi"
 
 VECTOR_BYTES = SIMD_BYTES
 SLIDING_ROWS = SLIDE_ROWS
+LONGEST_CHAIN = MAX_CHAIN
 PANEL_VECTORS = SUM_REGISTERS // 6
 
 

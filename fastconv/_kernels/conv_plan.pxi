@@ -47,9 +47,9 @@ ctypedef struct Band:
     Py_ssize_t first_pass, end_pass
 
 ctypedef struct Pass:
-    Py_ssize_t phases, taps, steps, block_steps, chain, link
+    Py_ssize_t phases, taps, steps, block_steps, chains
     Py_ssize_t weights, weight_pitch  # from row to row, or from panel to panel
-    Py_ssize_t offsets, places  # where the table lists its steps and its phases
+    Py_ssize_t offsets, places  # where the table lists its steps, or chains, and its phases
 
 ctypedef struct Job:
     const Geometry* geometry

@@ -1,17 +1,20 @@
 # The tile for one output channel per group, where no pixel is shared between channels.
 #
 # It shares pixels between neighbouring outputs instead. Taps that lie one after another along the
-# tile's rows form a *chain*, along which a window of registers slides: one load serves every row.
+# tile's rows form a *chain*, which slides along them: one load serves every tap.
 
 cdef enum:
-    SLIDE_ROWS = 4 + SIMD_REGISTERS // 8
+    SLIDE_ROWS = 8
+    MAX_CHAIN = 5
+
+ctypedef struct Chain:
+    Py_ssize_t taps
+    Py_ssize_t offset  # of the first tap, in the strip
+    Py_ssize_t weight, link  # where the first tap's weight is, and the distance to the next
 
 ctypedef struct Slide:
-    const void* weights  # the bias, then each step's
-    Py_ssize_t weight_step
-    const Py_ssize_t* offsets
-    Py_ssize_t steps
-    Py_ssize_t chain, link  # a chain's length, and the steps from one of its taps to the next
+    const Chain* chains
+    const Chain* end
     Py_ssize_t rows, columns, strip_row, target_row
 
 
@@ -19,67 +22,71 @@ cdef inline Vec[real] weight_at(const real* weights, bint per_lane) noexcept nog
     return load(weights) if per_lane else splat(weights[0])
 
 
+cdef inline void add_chain(
+    void* tile, const real* weights, Py_ssize_t link, const real* pixels, Py_ssize_t strip_row,
+    bint per_lane, int taps,
+) noexcept nogil:
+    cdef Vec[real]* sums = <Vec[real]*>tile
+    cdef Vec[real] factors[MAX_CHAIN]
+    cdef Vec[real] inputs
+    cdef int place, tap
+    for tap in range(taps):
+        factors[tap] = weight_at(weights + tap * link, per_lane)
+    for place in range(SLIDE_ROWS + taps - 1):
+        inputs = load(pixels)
+        pixels = opaque(pixels + strip_row)
+        for tap in range(taps):
+            if 0 <= place - tap < SLIDE_ROWS:
+                sums[place - tap] = fma(factors[tap], inputs, sums[place - tap])
+
+
 cdef inline void slide_tile(
     const Slide* slide, const real* weights, const real* strip, real* target,
-    Py_ssize_t rows, Py_ssize_t columns, bint per_lane, Py_ssize_t chain,
+    Py_ssize_t rows, Py_ssize_t columns, bint per_lane,
 ) noexcept nogil:
     cdef Vec[real] sums[SLIDE_ROWS]
-    cdef Vec[real] window[SLIDE_ROWS]
-    cdef Vec[real] weight
+    cdef const Chain* chain = slide.chains
+    cdef const real* first
     cdef const real* pixels
-    cdef Py_ssize_t first, step, tap, row, place
+    cdef Py_ssize_t row
     for row in range(SLIDE_ROWS):
         sums[row] = weight_at(weights, per_lane)
-    for first from 0 <= first < slide.steps by chain * slide.link:
-        for step in range(first, first + slide.link):
-            pixels = strip + slide.offsets[step]
-            for row in range(1, SLIDE_ROWS):
-                window[row] = load(pixels)
-                pixels = opaque(pixels + slide.strip_row)
-            for tap in range(chain):
-                for row in range(1, SLIDE_ROWS):
-                    window[row - 1] = window[row]
-                window[SLIDE_ROWS - 1] = load(pixels)
-                pixels = opaque(pixels + slide.strip_row)
-                place = (1 + step + tap * slide.link) * slide.weight_step
-                weight = weight_at(weights + place, per_lane)
-                for row in range(SLIDE_ROWS):
-                    sums[row] = fma(weight, window[row], sums[row])
+    while chain != slide.end:
+        first, pixels = weights + chain.weight, strip + chain.offset
+        if chain.taps == 3:
+            add_chain(sums, first, chain.link, pixels, slide.strip_row, per_lane, 3)
+        elif chain.taps == 5:
+            add_chain(sums, first, chain.link, pixels, slide.strip_row, per_lane, 5)
+        elif chain.taps == 2:
+            add_chain(sums, first, chain.link, pixels, slide.strip_row, per_lane, 2)
+        elif chain.taps == 4:
+            add_chain(sums, first, chain.link, pixels, slide.strip_row, per_lane, 4)
+        else:
+            add_chain(sums, first, chain.link, pixels, slide.strip_row, per_lane, 1)
+        chain += 1
     if columns >= lanes(strip):
         for row in range(SLIDE_ROWS):
             if row < rows:
-                store(target + row * slide.target_row, sums[row])
+                store(target, sums[row])
+                target = <real*>opaque(target + slide.target_row)
     else:
         for row in range(SLIDE_ROWS):
             if row < rows:
-                store_part(target + row * slide.target_row, sums[row], columns)
+                store_part(target, sums[row], columns)
+                target = <real*>opaque(target + slide.target_row)
 
 
 cdef inline void slide_tiles(
-    const Slide* slide, const real* strip, real* target, bint per_lane, Py_ssize_t chain
+    const Slide* slide, const real* weights, const real* strip, real* target, bint per_lane
 ) noexcept nogil:
     cdef Py_ssize_t row, column
     for row from 0 <= row < slide.rows by SLIDE_ROWS:
         for column from 0 <= column < slide.columns by lanes(strip):
             slide_tile(
-                slide, <const real*>slide.weights + column * per_lane,
+                slide, weights + column * per_lane,
                 strip + row * slide.strip_row + column, target + row * slide.target_row + column,
-                slide.rows - row, slide.columns - column, per_lane, chain,
+                slide.rows - row, slide.columns - column, per_lane,
             )
-
-
-cdef inline void slide_chains(
-    const Slide* slide, const real* strip, real* target, bint per_lane
-) noexcept nogil:
-    """The usual lengths are unrolled, so that the window slides without moving a register."""
-    if slide.chain == 1:
-        slide_tiles(slide, strip, target, per_lane, 1)
-    elif slide.chain == 3:
-        slide_tiles(slide, strip, target, per_lane, 3)
-    elif slide.chain == 5:
-        slide_tiles(slide, strip, target, per_lane, 5)
-    else:
-        slide_tiles(slide, strip, target, per_lane, slide.chain)
 
 
 cdef void sum_sliding(
@@ -90,11 +97,11 @@ cdef void sum_sliding(
     cdef const Geometry* geometry = job.geometry
     cdef const Py_ssize_t* read = &geometry.strip_steps[0]
     cdef const Py_ssize_t* to = &geometry.sums_steps[0]
+    cdef const Chain* chains = <const Chain*>(job.table + work.offsets)
     cdef bint per_lane = geometry.walk == DEPTHWISE
     cdef int along = W if per_lane else H
     cdef Slide slide = Slide(
-        weights, geometry.block_channels if per_lane else 1, job.table + work.offsets,
-        work.steps, work.chain, work.link,
+        chains, chains + work.chains,
         task.extent[along], task.channels if per_lane else task.extent[W], read[along], to[along],
     )
     cdef Py_ssize_t n, d, h
@@ -105,6 +112,6 @@ cdef void sum_sliding(
             pixels, sums = strip + n * read[N] + d * read[D], target + n * to[N] + d * to[D]
             if per_lane:
                 for h in range(task.extent[H]):
-                    slide_chains(&slide, pixels + h * read[H], sums + h * to[H], True)
+                    slide_tiles(&slide, weights, pixels + h * read[H], sums + h * to[H], True)
             else:
-                slide_chains(&slide, pixels, sums, False)
+                slide_tiles(&slide, weights, pixels, sums, False)

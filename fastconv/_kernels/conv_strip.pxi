@@ -4,7 +4,7 @@ ctypedef struct Workspace:
     char* strip
     char* sums
     Py_ssize_t filled  # the number of the strip that it holds, or -1
-    Py_ssize_t corner[3]  # where that strip starts, which decides where its zeros are
+    Py_ssize_t corner[4]  # where that strip starts, which decides where its zeros are
     # Where each pixel lies in the strip and in the sums, when pixels are a tile's rows.
     Py_ssize_t pixels
     Py_ssize_t* strip_places
@@ -59,16 +59,24 @@ cdef inline Py_ssize_t cells_of(
     return task.extent[axis] * geometry.cells[axis] + geometry.halo[axis]
 
 
-cdef bint has_padding(const Job* job, const Task* task) noexcept nogil:
+cdef bint has_padding(const Job* job, const Task* task, int axis) noexcept nogil:
     cdef const Geometry* geometry = job.geometry
-    cdef Py_ssize_t axis, i, start, end
-    for axis in range(D, W + 1):
-        start = task.start[axis] * geometry.cells[axis]
-        end = start + cells_of(geometry, task, axis)
-        for i in range(geometry.first_segment[axis], geometry.first_segment[axis + 1]):
-            if start < job.segments[i].begin or end > job.segments[i].end:
-                return True
+    cdef Py_ssize_t i, start = task.start[axis] * geometry.cells[axis]
+    cdef Py_ssize_t end = start + cells_of(geometry, task, axis)
+    for i in range(geometry.first_segment[axis], geometry.first_segment[axis + 1]):
+        if start < job.segments[i].begin or end > job.segments[i].end:
+            return True
     return False
+
+
+cdef bint lacks_zeros(const Job* job, const Task* task, Workspace* space) noexcept nogil:
+    """Whether the task's padding lies where the last strip's did not."""
+    cdef bint lacks = space.filled < 0
+    cdef int axis
+    for axis in range(D, W + 1):
+        lacks = lacks or (space.corner[axis] != task.start[axis] and has_padding(job, task, axis))
+        space.corner[axis] = task.start[axis]
+    return lacks
 
 
 cdef void fill_strip(
@@ -77,12 +85,9 @@ cdef void fill_strip(
     cdef const Geometry* geometry = job.geometry
     if space.filled == task.strip:
         return
-    if space.filled < 0 or (
-        memcmp(space.corner, &task.start[D], sizeof(space.corner)) and has_padding(job, task)
-    ):
+    if lacks_zeros(job, task, space):
         memset(strip, 0, geometry.strip_words * sizeof(real))
     space.filled = task.strip
-    space.corner[0], space.corner[1], space.corner[2] = task.start[D], task.start[H], task.start[W]
     if geometry.walk == CHANNEL_LANES:
         list_pixels(geometry, task, space)
 
