@@ -198,11 +198,11 @@ def test_an_outlier_stays_in_its_own_large_windows(outlier):
     np.testing.assert_array_equal(fastconv.max_pool2d(x, 31, 1, 15) != 1, touched)
 
 
-@pytest.mark.parametrize("shape", [(3_000_000,), (1500, 1500), (128, 128, 128)])
+@pytest.mark.parametrize("shape", [(3_000_000,), (1500, 1500), (256, 4096), (128, 128, 128)])
 def test_a_long_average_stays_accurate(shape):
     x = np.full(shape, 0.1, np.float32)
     mean = getattr(fastconv, f"adaptive_avg_pool{x.ndim}d")(x, 1)
-    np.testing.assert_allclose(mean, 0.1, rtol=3e-6)
+    np.testing.assert_allclose(mean, 0.1, rtol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
@@ -297,3 +297,16 @@ def test_functions_pickle_and_share_their_twins_parameters(name):
     assert [(p.name, p.default) for p in ours.values()] == [
         (p.name, p.default) for p in twins.values()
     ]
+
+
+def test_values_and_indices_need_an_array_each():
+    shared = np.zeros(2, np.int64)
+    with pytest.raises(ValueError, match="overlap"):
+        fastconv.max_pool1d(np.arange(4), 2, return_indices=True, out=(shared, shared))
+    assert not shared.any()
+
+
+@pytest.mark.parametrize("library", [fastconv, reference])
+def test_a_result_that_cannot_fit_is_refused_at_once(library):
+    with pytest.raises(MemoryError):
+        library.max_pool1d(np.ones(1), 1, padding=2**50)

@@ -7,6 +7,7 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 
+from .backlog cimport Backlog, deal, take_task
 from .dtypes cimport real, storage
 from .pool_boxes cimport (
     EXTRA, SOURCE, TARGET, Block, Box, Sweep, advance, dense_box, extent, is_dense, narrow,
@@ -52,12 +53,12 @@ include "pool_tiles.pxi"
 
 
 cdef void pool_tiles(
-    Worker worker, Py_ssize_t first, Py_ssize_t stop, const storage* like
+    Worker worker, const Backlog* backlog, int thread, const storage* like
 ) noexcept nogil:
-    cdef Py_ssize_t number
+    cdef Py_ssize_t number = 0
     cdef Tile tile
     cdef Box cells
-    for number in range(first, stop):
+    while take_task(backlog, thread, &number):
         worker.turn = 0  # the same buffers each time, while they are in the cache
         tile = tile_at(worker.plan, number)
         cells = reduce_share(&worker, &tile, 0, like)
@@ -108,13 +109,12 @@ def pool(Walk walk, storage[::1] out, const storage[::1] x, int64_t[::1] indices
     cdef Arrays arrays = arrays_of(plan, &x[0], &out[0], first_index, sizeof(storage))
     cdef Py_ssize_t tiles = count_tiles(plan), task
     cdef Scratch scratch, kept
+    cdef Backlog backlog
     _owner = allocate(&scratch, worker_bytes(plan), threads)
     if plan.shares == 1:
+        _runs = deal(&backlog, tiles, threads)
         for task in prange(threads, nogil=True, num_threads=threads):
-            pool_tiles(
-                new_worker(plan, &arrays, share_of(&scratch, threadid())),
-                tiles * task // threads, tiles * (task + 1) // threads, like,
-            )
+            pool_tiles(new_worker(plan, &arrays, share_of(&scratch, task)), &backlog, task, like)
         return
     # Few tiles with huge windows: threads share each tile's pieces.
     _kept_owner = allocate(&kept, plan.total_bytes, tiles * plan.shares)

@@ -12,7 +12,7 @@ from fastconv._windows import Window
 PLANES, DEPTH, ROWS, COLUMNS, CHANNELS = range(5)
 
 _LARGEST_FIELD = 1 << 60
-LARGEST_COUNT = 10**100  # any mean over more is 0, and three such counts multiply in a double
+LARGEST_COUNT = 10**100  # larger counts are cut to this, so that three multiply in a double
 
 
 class Axis(NamedTuple):

@@ -11,6 +11,7 @@ VECTOR_BYTES: int = kernels("pool").VECTOR_BYTES
 MOST_JOINED_TAPS: int = kernels("pool").MOST_JOINED_TAPS
 
 _FLOAT32_CHAIN = 256  # a sum with more additions in a row is done in float64
+_FLOAT32_TAPS = 1 << 18  # and so is one of this many taps in all
 
 
 class Goal(NamedTuple):
@@ -82,7 +83,8 @@ def _float_sums(axes: list[Axis], dtype: DType, divisor: int, ignore_nan: bool) 
     short = all(
         axis.taps <= longest_sum(narrow and along == COLUMNS) for along, axis in enumerate(axes)
     )
-    size = 4 if dtype.itemsize <= 4 and short and max(_taps(axes), divisor) <= 1 << 22 else 8
+    short = short and _taps(axes) < _FLOAT32_TAPS and divisor <= 1 << 22
+    size = 4 if dtype.itemsize <= 4 and short else 8
     kind = "plain" if dtype.itemsize == size and not ignore_nan else "sums"
     return Cells(kind, f"SUM_FLOAT{8 * size}", size, 2 * size if ignore_nan else size, ignore_nan)
 

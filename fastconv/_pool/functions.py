@@ -53,8 +53,8 @@ def max_pool(
         Padding moves the windows, but never wins.
     dilation : int or one per axis
     ceil_mode : bool or "full"
-        True adds a last window that overhangs, unless it would start beyond the data. "full" adds
-        it even then.
+        True rounds the number of windows up, but drops the last if it starts beyond the data.
+        "full" keeps it even then.
     return_indices : bool
         Also return where each maximum lies: the first of equals, or the last NaN.
     ignore_nan : bool

@@ -71,11 +71,14 @@ def _as_pair(out: Any) -> tuple[Any, Any]:
     if out is None:
         return None, None
     if not isinstance(out, tuple | list) or len(out) != 2:
+        given = f"{len(out)} entries" if isinstance(out, tuple | list) else type(out).__name__
         raise TypeError(
-            f"with return_indices=True, out must be a (values, indices) pair of arrays, got "
-            f"{type(out).__name__}"
+            f"with return_indices=True, out must be a (values, indices) pair of arrays, got {given}"
         )
-    return out[0], out[1]
+    values, indices = out
+    if all(isinstance(array, np.ndarray) for array in out) and np.shares_memory(values, indices):
+        raise ValueError("out[0] and out[1] overlap: give values and indices an array each")
+    return values, indices
 
 
 @lru_cache(maxsize=256)

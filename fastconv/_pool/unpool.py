@@ -105,7 +105,9 @@ def _check_indices(indices: Array, shape: tuple[int, ...], spatial: tuple[int, .
         if lowest < -1 or highest >= cells:
             raise ValueError(
                 f"indices holds {lowest if lowest < -1 else highest}, but a result of spatial size "
-                f"{spatial} takes -1 to {cells - 1}: pass the pooled array's shape as output_size"
+                f"{spatial} takes -1 to {cells - 1}"
+                + ": pass the shape from before the pooling as output_size"
+                * (highest >= cells)
             )
 
 

@@ -28,7 +28,8 @@ def _sliding_windows(axes: list[Axis], shape: tuple[int, ...], padded: bool = Fa
     windows = []
     for axis, length in zip(axes, shape):
         first, length = (0, axis.begin + length + axis.end) if padded else (-axis.begin, length)
-        starts = range(first, first + axis.size * axis.stride, axis.stride)
+        numbers = np.arange(axis.size).tolist()  # unlike a range, refuses at once what cannot fit
+        starts = [first + number * axis.stride for number in numbers]
         windows.append([inside(start, axis.dilation, axis.kernel, length)[1] for start in starts])
     return windows
 
