@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 RUN := PYTHONPATH=. $(VENV)/bin/python
+TOOLS := PATH="$(abspath $(VENV))/bin:$$PATH"
 
 .PHONY: build test test-torch test-onnx sanitize wheel lint demo examples docs bench peers clean
 
@@ -41,7 +42,7 @@ sanitize: $(VENV)/.build $(VENV)/.test
 wheel: $(VENV)/.wheel
 	rm -rf dist wheelhouse
 	$(VENV)/bin/python -m build
-	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --strip dist/*.whl
+	$(TOOLS) auditwheel repair --strip dist/*.whl
 	test $$(cat wheelhouse/*.whl | wc -c) -le 5000000
 	$(PYTHON) -m venv --clear build/installed
 	build/installed/bin/pip install --quiet wheelhouse/*.whl
@@ -50,7 +51,7 @@ wheel: $(VENV)/.wheel
 lint: $(VENV)/.build $(VENV)/.lint
 	$(RUN) -m ruff check
 	$(RUN) -m ruff format --check
-	$(VENV)/bin/cython-lint $$(find fastconv -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+	$(TOOLS) cython-lint $$(find fastconv -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 	$(RUN) -m mypy
 
 demo: build $(VENV)/.demo
