@@ -179,7 +179,7 @@ def test_affine_sample(seed, rank, units):
     theta[..., -1] *= choose(rng, [1, 20]) * (10 if units == "pixels" else 1)
     if rng.random() < 0.5:
         theta = np.rint(2 * theta) / 2  # many points fall on ties
-    elif x.dtype == np.float64:
+    if x.dtype == np.float64:
         x[rng.random(x.shape) < 0.01] = np.nan
     size = choose(rng, [None, rng.integers(1, 20, rank).tolist()])
     check(rng, "affine_sample", [x], theta, size, units=units, **options)
@@ -196,6 +196,22 @@ def test_affine_sample_across_several_periods(rng, mode, ties, padding_mode, ali
     x = rng.standard_normal((len(thetas), 1, 1, 15))
     result = lazy.affine_sample(da.from_array(x, (1, 1, 1, 8)), thetas, (1, 7), **options)
     assert_same(result, fastconv.affine_sample(x, thetas, (1, 7), **options))
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("padding_mode", PADDING_MODES)
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("chunk", [1, 2])
+def test_taps_of_weight_zero_spread_a_nan_as_in_memory(chunk, mode, padding_mode, align_corners):
+    options = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
+    x = np.where(np.eye(9), np.nan, 1)[:, None]  # a channel for each place of the NaN
+    theta, size = [[1, 0, -40], [0, 1, 0]], (1, 81)
+    with dask.config.set({"array.chunk-size": 1}):
+        result = lazy.affine_sample(
+            da.from_array(x, (9, 1, chunk)), theta, size, units="pixels", **options
+        )
+    assert result.chunksize == (9, 1, chunk)
+    assert_same(result, fastconv.affine_sample(x, theta, size, units="pixels", **options))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
@@ -290,6 +306,8 @@ def test_regular_chunks_stay_regular():
     assert lazy.conv1d(x, np.ones(3)).chunks == ((8, 8, 6),)
     assert lazy.max_pool1d(x, 3, 2, 1).chunks == ((4, 4, 4),)
     assert lazy.conv_transpose1d(x, np.ones(3), stride=2).chunks == ((16, 16, 16, 1),)
+    assert lazy.conv_transpose1d(x, np.ones(40), stride=2).chunks == ((16,) * 5 + (6,),)
+    assert lazy.max_pool1d(x, 1, padding=9).chunks == ((8,) * 5 + (2,),)
 
 
 @pytest.mark.parametrize(

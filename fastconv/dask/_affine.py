@@ -1,12 +1,16 @@
 """Lazy affine warps, in which each output chunk reads only the box that maps to it."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import dask
 import dask.array as da
 import numpy as np
+from dask.array.core import normalize_chunks, slices_from_chunks
 from dask.base import is_dask_collection
+from dask.utils import parse_bytes
 from numpy.typing import ArrayLike
 
 import fastconv
@@ -15,7 +19,16 @@ from fastconv._dtypes import Array
 from fastconv._layout import layout_of, layout_of_shape
 from fastconv._sample.options import check_options
 from fastconv.dask._crops import Crop, crop
-from fastconv.dask._graph import Axes, Graph, Sizes, as_lazy, chunks_of, sizes_between, stand_in
+from fastconv.dask._graph import (
+    Axes,
+    Graph,
+    Sizes,
+    as_lazy,
+    check_size,
+    chunks_of,
+    sizes_between,
+    stand_in,
+)
 from fastconv.dask._sample import for_channels
 
 _SLAB_POINTS = 1 << 16  # a chunk's positions are tabulated about this many at a time
@@ -96,6 +109,7 @@ def affine_sample(
     matrices = np.array(theta, np.float64, ndmin=3)
     layout = layout_of_shape(image.shape, matrices.shape[1], channels_last)
     cells = layout.spatial if size is None else per_axis(size, "size", len(layout.spatial), 0)
+    check_size(layout.resized(cells).shape, dtype)
     mapping = _Map.of(matrices, layout.spatial, cells, options)
     graph = Graph(fastconv.affine_sample, image, matrices, cells, options)
 
@@ -109,7 +123,7 @@ def affine_sample(
         return warp, graph.read(image, box.ordered(layout))
 
     chunks = chunks_of(image, layout)
-    spatial = tuple(map(_output_chunks, chunks.spatial, cells, _steps(mapping)))
+    spatial = _output_chunks(chunks, cells, _steps(mapping), dtype.itemsize)
     return graph.result(layout, chunks._replace(spatial=spatial), dtype, task)
 
 
@@ -120,13 +134,36 @@ def _steps(mapping: _Map) -> list[float]:
     return list(np.linalg.norm(linear, axis=1).max(axis=0, initial=0)[::-1])
 
 
-def _output_chunks(sizes: Sizes, cells: int, step: float) -> Sizes:
+def _output_chunks(
+    chunks: Axes, size: Sizes, steps: list[float], itemsize: int
+) -> tuple[Sizes, ...]:
+    """A chunk may outgrow those of the image only up to Dask's configured size."""
+    point_bytes = max(max(chunks.batch) * max(chunks.channels) * itemsize, 1)
+    configured = parse_bytes(dask.config.get("array.chunk-size")) // point_bytes
+    points = max(configured, math.prod(map(max, chunks.spatial)))
+    shape = _halved(list(map(_chunk_length, chunks.spatial, size, steps)), points)
+    return tuple(
+        sizes
+        if (sum(sizes), max(sizes)) == (cells, length)
+        else sizes_between((), length or 1, cells)
+        for sizes, cells, length in zip(chunks.spatial, size, shape)
+    )
+
+
+def _chunk_length(sizes: Sizes, cells: int, step: float) -> int:
     """Aim for chunks that read about one of the image's, and are no more in number."""
     if cells == sum(sizes):
-        return sizes
-    in_proportion = -(-max(sizes) * cells // max(sum(sizes), 1))
-    size = max(round(max(sizes) / step) if step > 1 else max(sizes), in_proportion, 1)
-    return sizes_between(range(0, cells, size) if any(sizes) else (), cells)
+        return max(sizes)
+    in_proportion = -(-max(sizes) * cells // sum(sizes)) if any(sizes) else cells
+    return min(max(round(max(sizes) / step) if step > 1 else max(sizes), in_proportion), cells)
+
+
+def _halved(shape: Sequence[int], points: int) -> Sizes:
+    """Halve the longest side of a box until it holds no more than `points`, or just one."""
+    sides = list(shape)
+    while math.prod(sides) > max(points, 1):
+        sides[sides.index(max(sides))] -= max(sides) // 2
+    return tuple(sides)
 
 
 def _crops(
@@ -152,17 +189,16 @@ def _warp_chunk(
     if not x.size:  # the chunk lies outside the image, so any image gives its fill
         x = np.zeros(layout.resized((1,) * len(outputs)).shape, x.dtype)
     x = np.ascontiguousarray(x, x.dtype.newbyteorder("="))  # or each slab would copy it
-    result = np.empty(layout.resized(tuple(map(len, outputs))).shape, x.dtype)
-    first, *others = outputs
-    rows = max(_SLAB_POINTS // (len(mapping.theta) * math.prod(map(len, others))), 1)
-    for start in range(0, len(first), rows):
-        slab, everything = slice(start, start + rows), slice(None)
-        grid = mapping.positions([first[slab], *others])
+    shape = tuple(map(len, outputs))
+    result = np.empty(layout.resized(shape).shape, x.dtype)
+    slabs = normalize_chunks(_halved(shape, _SLAB_POINTS // len(mapping.theta)), shape)
+    for slab in slices_from_chunks(slabs):
+        grid = mapping.positions([cells[part] for cells, part in zip(outputs, slab)])
         if options["mode"] == "nearest" and options["padding_mode"] == "circular":
             grid = _rounded(grid, options["ties"])  # moving by a period may turn a tie around
         for axis, offset in enumerate(origin):
             grid[..., axis] -= offset
-        place = Axes(everything, everything, (slab, *[everything] * len(others))).ordered(layout)
+        place = Axes(slice(None), slice(None), slab).ordered(layout)
         fastconv.grid_sample(x, grid, **options, out=result[place])
     return result
 

@@ -1,14 +1,18 @@
 """Building a task graph in which each output chunk reads one box of its inputs."""
 
 import math
+import mmap
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise, product
 from typing import Any, NamedTuple, TypeAlias
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
+from dask.array.core import normalize_chunks, slices_from_chunks
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
@@ -20,19 +24,40 @@ from fastconv._layout import Layout
 Cells: TypeAlias = range | tuple[range, ...]
 Sizes: TypeAlias = tuple[int, ...]
 
+_MOST_CHUNKS = 10**8  # their tasks alone would take about 100 GB
+
 
 def as_lazy(value: Any, name: str) -> da.Array:
-    """Return `value` as a Dask array of a supported dtype, without reading a chunked store."""
-    array = da.asarray(value if hasattr(value, "chunks") else as_array(value, name))
+    """Return `value` as a Dask array of a supported dtype, without reading a store or a file."""
+    if type(value) in (np.ndarray, np.memmap) and _is_mapped(value):
+        array = _in_views(np.asarray(value))
+    elif hasattr(value, "chunks"):
+        array = da.asarray(value, chunks=value.chunks if type(value.chunks) is tuple else "auto")
+    else:
+        array = da.asarray(as_array(value, name))
     as_array(array._meta, name)
     if any(math.isnan(size) for size in array.shape):
         raise ValueError(f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes()")
     return array
 
 
+def _is_mapped(owner: Any) -> bool:
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    return isinstance(owner, mmap.mmap)
+
+
+def _in_views(array: Array) -> da.Array:
+    """Like ``da.from_array``, which would copy and hash all of it."""
+    name, sizes = f"mapped-{uuid4().hex}", normalize_chunks("auto", array.shape, dtype=array.dtype)
+    places = zip(np.ndindex(*map(len, sizes)), slices_from_chunks(sizes))
+    views = {(name, *index): array[(*place, ...)] for index, place in places}
+    return da.Array(views, name, sizes, dtype=array.dtype)
+
+
 def stand_in(array: da.Array) -> Array:
     """Zeros of the same shape and dtype that take no memory, for the in-memory checks."""
-    return np.broadcast_to(np.zeros((), array.dtype), array.shape)
+    return np.broadcast_to(np.zeros((), array.dtype.newbyteorder("=")), array.shape)
 
 
 class Axes(NamedTuple):
@@ -65,10 +90,23 @@ def chunks_of(x: da.Array, layout: Layout) -> Axes:
     return Axes.of(layout, x.chunks, missing=(1,))
 
 
-def sizes_between(cuts: Sequence[int], length: int) -> Sizes:
-    """Cut an axis at whichever of `cuts` lie inside it."""
-    edges = [0, *sorted({cut for cut in cuts if 0 < cut < length}), length]
-    return tuple(stop - start for start, stop in pairwise(edges))
+def sizes_between(cuts: Sequence[int], step: int, length: int) -> Sizes:
+    """Cut an axis at whichever of `cuts` lie inside it, and at every `step` after the last."""
+    last = max(cuts, default=0)
+    _check_count((length - last) // step)
+    inside = {cut for cut in (*cuts, *range(last, length, step)) if 0 < cut < length}
+    return tuple(stop - start for start, stop in pairwise([0, *sorted(inside), length]))
+
+
+def check_size(shape: Sizes, dtype: DType) -> None:
+    """Refuse a result that NumPy could not even describe."""
+    if math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize:
+        raise MemoryError(f"a result of shape {shape} cannot fit in memory")
+
+
+def _check_count(chunks: int) -> None:
+    if chunks > _MOST_CHUNKS:
+        raise MemoryError(f"the tasks for {chunks:,} chunks of a result cannot fit in memory")
 
 
 class Graph:
@@ -106,6 +144,8 @@ class Graph:
     ) -> da.Array:
         """Make the array whose chunks `task` describes, given the range that each axis covers."""
         sizes = chunks.ordered(layout)
+        check_size(tuple(map(sum, sizes)), dtype)
+        _check_count(math.prod(map(len, sizes)))
         spans = [[range(*pair) for pair in pairwise(accumulate(s, initial=0))] for s in sizes]
         for index, box in zip(np.ndindex(*map(len, sizes)), product(*spans)):
             if all(box):

@@ -17,11 +17,14 @@ class Halo(NamedTuple):
 
 def output_chunks(sizes: Sizes, window: Window, transposed: bool = False) -> Sizes:
     """Carry the input's cuts over, scaled by the stride, so that regular chunks stay regular."""
-    edges = list(accumulate(sizes[:-1]))
-    if edges:
-        edges.append(edges[-1] + max(sizes))  # where padding would make the last chunk the largest
-    cuts = [edge * window.stride if transposed else -(-edge // window.stride) for edge in edges]
-    return sizes_between(cuts, window.out_size)
+
+    def scaled(cells: int) -> int:
+        return cells * window.stride if transposed else -(-cells // window.stride)
+
+    if max(sizes) == window.size:  # an axis in one piece stays so
+        return (window.out_size,)
+    cuts = [scaled(edge) for edge in accumulate(sizes[:-1])]
+    return sizes_between(cuts, scaled(max(sizes)), window.out_size)
 
 
 def forward_halo(outputs: range, window: Window) -> Halo:

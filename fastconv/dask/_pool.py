@@ -126,11 +126,14 @@ def _field(pairs: Array, name: str) -> Array:
 def _with_global_indices(
     pool: Callable[[Array], Any], box: tuple[range, ...], plane: tuple[int, ...], x: Array
 ) -> Array:
-    values, local = pool(x)
-    mesh = np.ix_(*(np.arange(cells.start, cells.stop) for cells in box))
-    table = np.append(np.ravel_multi_index(mesh, plane), -1)  # a window with no data keeps its -1
+    values, indices = pool(x)
+    found = indices >= 0  # a window with no data keeps its -1
+    cells = np.unravel_index(indices[found], tuple(map(len, box)))
+    for local, span in zip(cells, box):
+        local += span.start
+    indices[found] = np.ravel_multi_index(cells, plane)
     pairs = np.empty(values.shape, _record(values.dtype))
-    pairs["values"], pairs["indices"] = values, table[local]
+    pairs["values"], pairs["indices"] = values, indices
     return pairs
 
 
