@@ -119,7 +119,8 @@ def _access(
     _, height, width = volume
     if width >= taps and (height > 1 or fields > 4 or taps * fields * dtype.itemsize % 4 == 0):
         return True, 0
-    return (True, taps * fields) if math.prod(volume) <= _PIXELS_PER_POINT * points else (False, 0)
+    margin = taps * fields + 2  # the load takes up to two more
+    return (True, margin) if math.prod(volume) <= _PIXELS_PER_POINT * points else (False, 0)
 
 
 def _banding(
