@@ -62,8 +62,9 @@ class Pooling:
     def _fill(self, x: Array, values: Array, indices: Array | None) -> None:
         if values.size:
             walk, nanoseconds = self.walk
-            source = as_storage(self.layout.memory(x, _FLAT))
             target = as_storage(self.result.memory(values, _FLAT))
+            # An empty x is never read, but the kernel takes the address of its first element.
+            source = as_storage(self.layout.memory(x, _FLAT)) if x.size else target
             launch(self.kernel, nanoseconds, walk, target, source, indices)
 
 

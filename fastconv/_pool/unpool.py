@@ -56,7 +56,9 @@ def max_unpool(
     result = layout.resized(_spatial_size(layout, kernel_size, stride, padding, output_size))
     _check_indices(indices, x.shape, result.spatial)
     values = result.destination(x.dtype, out, (x, indices))
-    if values.size:
+    if not x.size:
+        values[...] = 0
+    elif values.size:
         channels = layout.channels if layout.interleaved else 1
         shape = (layout.batch * layout.channels // channels, -1, channels)
         bits = np.dtype(f"u{x.itemsize}")
