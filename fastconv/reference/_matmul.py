@@ -71,8 +71,8 @@ def matmul(
 
 
 def _along(value: Any, length: int, dtype: Any) -> Array:
-    """Return a scalar, or a vector of `length` values, as that vector."""
-    return np.broadcast_to(intake(value).astype(dtype), length)
+    """Return a scalar, or a row or column of `length` values, as a vector."""
+    return np.broadcast_to(intake(value).astype(dtype).reshape(-1), length)
 
 
 @np.errstate(all="ignore")
