@@ -87,6 +87,7 @@ class AddAxis(Value):
 
     Examples
     --------
+    >>> import numpy as np
     >>> AddAxis(1)(np.zeros((2, 3))).shape
     (2, 1, 3)
     """
@@ -110,6 +111,7 @@ class RemoveAxis(Value):
 
     Examples
     --------
+    >>> import numpy as np
     >>> RemoveAxis(1)(np.zeros((2, 1, 3))).shape
     (2, 3)
     """
@@ -136,6 +138,7 @@ class MoveAxis(Value):
 
     Examples
     --------
+    >>> import numpy as np
     >>> MoveAxis(0, 2)(np.zeros((2, 3, 4))).shape
     (3, 4, 2)
     """
@@ -161,6 +164,7 @@ class ReshapeAxes(Value):
 
     Examples
     --------
+    >>> import numpy as np
     >>> ReshapeAxes(1, (3, 4), (12,))(np.zeros((2, 3, 4, 5))).shape
     (2, 12, 5)
     """
