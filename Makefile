@@ -11,8 +11,9 @@ build: $(VENV)/.build
 
 # The whole suite on the best instruction set, then all that depends on the set on the others.
 test: build $(VENV)/.test
-	$(RUN) -m pytest -q
-	for isa in $$($(RUN) -c "from fastconv._isa import supported; print(*supported[:-1])"); do \
+	FASTCONV_ISA= $(RUN) -m pytest -q
+	others=$$($(RUN) -c "from fastconv._isa import supported; print(*supported[:-1])") && \
+	for isa in $$others; do \
 		FASTCONV_ISA=$$isa $(RUN) -m pytest -q -m "not any_isa" || exit 1; \
 	done
 
@@ -72,7 +73,7 @@ docs: build $(VENV)/.examples $(VENV)/.test
 
 # Compares with whichever peers are installed; `make peers` installs them all.
 bench: build $(VENV)/.bench
-	$(RUN) -m bench $(FILTER)
+	set -f; $(RUN) -m bench $(FILTER)
 
 peers: $(VENV)/.peers
 	$(RUN) -m pip uninstall --quiet --yes openvino-telemetry
@@ -81,11 +82,12 @@ clean:
 	rm -rf build dist wheelhouse output
 	find fastconv -name '*.so' -delete
 
-$(VENV)/pyvenv.cfg:
+$(VENV)/pip-is-recent:
 	$(PYTHON) -m venv $(VENV)
 	$(RUN) -m pip install --quiet "pip>=25.1"
+	touch $@
 
 # A stamp for each of pyproject.toml's dependency groups.
-$(VENV)/.%: pyproject.toml | $(VENV)/pyvenv.cfg
+$(VENV)/.%: pyproject.toml | $(VENV)/pip-is-recent
 	$(RUN) -m pip install --quiet --group $*
 	touch $@

@@ -10,7 +10,7 @@ from typing import ClassVar
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+from setuptools.errors import CompileError, LinkError, OptionError
 
 KERNELS = Path("fastconv/_kernels")
 PACKAGE = "fastconv._kernels"
@@ -70,7 +70,7 @@ def extensions() -> list[Extension]:
                 [str(source)],
                 language="c++",
                 include_dirs=[str(KERNELS)],
-                depends=[str(header) for header in KERNELS.glob("simd/*.h")],
+                depends=["setup.py", *map(str, KERNELS.glob("simd/*.h"))],
                 extra_compile_args=COMPILE_FLAGS + flags,
                 extra_link_args=list(LINK_FLAGS),
             )
@@ -113,6 +113,8 @@ class BuildKernels(build_ext):
     def run(self) -> None:
         parts = self.only.split(",")
         self.extensions = [m for m in self.extensions if any(part in m.name for part in parts)]
+        if not self.extensions:
+            raise OptionError(f"no module's name contains {self.only}")
         translate(self.extensions, self.parallel)
         # Starting the largest first leaves no core idle at the end.
         self.extensions.sort(key=lambda module: -os.path.getsize(module.sources[0]))

@@ -37,6 +37,11 @@ def load(path: Path | None) -> np.ndarray:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):  # Pillow would clip 16-bit grey instead of scaling it
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    elif image.mode in ("F", "I"):  # these have no fixed range
+        values = np.asarray(image, np.float64)
+        image = Image.fromarray(
+            np.interp(values, (values.min(), values.max()), (0, 255)).astype(np.uint8)
+        )
     scale = SIDE / max(image.size)
     image = image.convert("RGBA").resize([max(round(scale * n), 1) for n in image.size])
     image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
@@ -107,8 +112,8 @@ def main() -> None:
     path = parser.parse_args().image
     try:
         photo = load(path)
-    except OSError as error:
-        parser.error(f"cannot read {path} as an image: {error.strerror or error}")
+    except (OSError, Image.DecompressionBombError) as error:
+        parser.error(f"cannot read {path} as an image: {error}")
 
     description = f"{photo.shape} float32"
     print(f"Photo {description}; {fastconv.get_isa()}, threads: {fastconv.get_num_threads()}\n")

@@ -19,6 +19,8 @@ def as_array(value: Any, name: str) -> Array:
     array = value if type(value) is np.ndarray else from_foreign(value, name)
     dtype = array.dtype
     if c_type(dtype) is None:
+        if array.ndim == 0 and dtype.kind in "OSU":
+            raise TypeError(f"{name} must be an array, got {type(value).__name__}")
         raise TypeError(
             f"{name} has dtype {dtype}, but must hold floats, integers or bools of at most 64 "
             f"bits: cast it, as in np.asarray({name}, np.float32)"

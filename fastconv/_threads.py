@@ -23,7 +23,7 @@ class _Team(threading.local):
     """OpenMP keeps one team for each thread that calls it."""
 
     wanted = 1
-    size = 1
+    size = 1  # less than wanted if the system had no room for more threads
 
 
 _team = _Team()
@@ -93,12 +93,15 @@ def launch(kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any) 
         except RuntimeError:  # Python is shutting down
             pass
         else:
-            return call.result()
+            try:
+                return call.result()
+            finally:
+                call.exception()  # after Ctrl-C too, wait until the kernel has stopped writing
     return kernel(*arguments, 1)
 
 
 def _lead(kernel: Callable[..., _Result], arguments: tuple[Any, ...], threads: int) -> _Result:
-    if _team.wanted != threads:
+    if _team.wanted != threads or _team.size == 1:  # a shortage may have passed
         _team.size, _team.wanted = host.start_threads(threads), threads
     return kernel(*arguments, _team.size)
 

@@ -102,6 +102,10 @@ def pool_output_shape(
     >>> pool_output_shape((3, 7, 7), (2, 2), ceil_mode=True)
     (3, 4, 4)
     """
+    if isinstance(kernel_size, int):
+        raise TypeError(
+            f"kernel_size must be a sequence of one size per axis, such as {(kernel_size,) * 2}"
+        )
     size = _as_shape(kernel_size, "kernel_size")
     rank = _checked_rank(len(size), f"kernel_size {size}")
     layout = layout_of_shape(_as_shape(x_shape, "x_shape"), rank, channels_last)

@@ -13,6 +13,8 @@ import pytest
 from fastconv import reference
 from fastconv.axes import AddAxis, MatMulAxes, MoveAxis, RemoveAxis, ReshapeAxes
 
+pytestmark = pytest.mark.any_isa
+
 M, K, N = 4, 5, 6
 RANKS = list(itertools.product((2, 3, 4), repeat=2))
 

@@ -75,7 +75,7 @@ def test_bfloat16_through_dlpack(monkeypatch):
         (WithDLPack(np.ones(2, object)), TypeError, "x cannot be viewed as a NumPy array"),
         ([[1, 2], [3]], ValueError, "x is not an array"),
         ([1j, 2], TypeError, "x has dtype complex128"),
-        (None, TypeError, "x has dtype object"),
+        (None, TypeError, "x must be an array, got NoneType"),
     ],
 )
 def test_refusals_name_the_argument(value, error, words):

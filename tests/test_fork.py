@@ -117,3 +117,29 @@ def test_forks_from_any_thread_while_another_is_in_a_kernel():
             busy.result()
         """
     )
+
+
+def test_an_interrupt_waits_for_the_deputy_to_stop_writing():
+    run_python(
+        FORK_AFTER_FOREIGN_TEAM
+        + """
+    import signal, threading, time
+    from fastconv import _threads
+
+    def kernel(finished, threads):
+        time.sleep(0.1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.3)
+        finished.append(threads)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    _threads.set_num_threads(2)
+    finished = []
+    try:
+        _threads.launch(kernel, 1e9, finished)
+    except KeyboardInterrupt:
+        assert finished == [2]
+    else:
+        raise AssertionError("the interrupt was lost")
+    """
+    )

@@ -11,7 +11,7 @@ import pytest
 
 import fastconv
 from tests.operations import OPERATIONS, bits, draw
-from tests.processes import linux_only, run_python
+from tests.processes import linux_only, needs_openmp, run_python
 
 pytestmark = [pytest.mark.any_isa, pytest.mark.unsanitized, linux_only]
 
@@ -78,6 +78,26 @@ def test_threads_whose_stacks_do_not_fit():
             fastconv.set_num_threads(threads)
             with spare_memory(megabytes << 20):
                 assert (fastconv.matmul(ones, ones) == 300).all()
+        """,
+        **EAGER_MALLOC,
+    )
+
+
+@needs_openmp
+def test_a_team_starts_once_a_shortage_has_passed():
+    run_python(
+        """
+        import fastconv, numpy as np
+        from tests.processes import thread_count
+        from tests.test_memory import spare_memory
+
+        ones, before = np.ones((300, 300)), thread_count()
+        fastconv.set_num_threads(4)
+        with spare_memory(6 << 20):
+            fastconv.matmul(ones, ones)
+        assert thread_count() == before
+        fastconv.matmul(ones, ones)
+        assert thread_count() >= before + 3
         """,
         **EAGER_MALLOC,
     )

@@ -15,8 +15,10 @@ cdef extern from * nogil:
     Py_ssize_t peek(const Py_ssize_t* counter)
 
 ctypedef struct Run:
-    Py_ssize_t unclaimed, front, back
-    int helping  # whose run its owner takes from
+    Py_ssize_t unclaimed  # counted down before a task is taken, so the ends never cross
+    Py_ssize_t front  # only the run's owner moves this end
+    Py_ssize_t back
+    int helping  # the run that the owner is working on: its own, until that is done
 
 ctypedef struct Backlog:
     Scratch runs

@@ -13,12 +13,20 @@ cdef extern from *:
         unsigned a, b, c, d;
         return __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a >> 4 & 1);
     }
+    // Nor for the rest of x86-64-v3, which a virtual machine may leave out.
+    static bool has_f16c_movbe_lzcnt() {
+        unsigned a, b, c, d, wanted = bit_F16C | bit_MOVBE;
+        return __get_cpuid(1, &a, &b, &c, &d) && (c & wanted) == wanted
+            && __get_cpuid(0x80000001, &a, &b, &c, &d) && (c & bit_LZCNT);
+    }
     #else
     #define HAS(feature) false
+    static bool has_f16c_movbe_lzcnt() { return false; }
     static bool has_avx_vnni() { return false; }
     #endif
-    #define HAS_AVX2 (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))
-    #define HAS_AVX512 (HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") \\
+    #define HAS_AVX2 (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") \\
+                      && has_f16c_movbe_lzcnt())
+    #define HAS_AVX512 (HAS_AVX2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") \\
                         && HAS("avx512dq") && HAS("avx512vl"))
     #define HAS_AVX512_VNNI HAS("avx512vnni")
     #define HAS_AVX512_BF16 HAS("avx512bf16")
@@ -39,6 +47,12 @@ cdef extern from *:
     #define start_team(threads)
     #endif
 
+    #if defined(__clang__)
+    #define COMPILER_VERSION __VERSION__
+    #else
+    #define COMPILER_VERSION "gcc " __VERSION__
+    #endif
+
     #include <sched.h>
     static int count_cpus() {
     #if defined(_OPENMP) && defined(__linux__)
@@ -57,7 +71,7 @@ cdef extern from *:
     int count_cpus()
     void start_team(int threads)
     void stop_team()
-    const char* COMPILER_VERSION "__VERSION__"
+    const char* COMPILER_VERSION
 
 cdef extern from "<pthread.h>" nogil:
     ctypedef struct pthread_t:
