@@ -81,9 +81,14 @@ def team_size(nanoseconds: float, threads: int) -> int:
     return 1 if nanoseconds < _WORTH_A_TEAM_NS else threads
 
 
-def launch(kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any) -> _Result:
-    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread."""
-    if nanoseconds < _WORTH_A_TEAM_NS or (threads := get_num_threads()) == 1:
+def launch(
+    kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any, threads: int = 0
+) -> _Result:
+    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread.
+
+    A caller that has asked `get_num_threads` passes the answer, which takes a system call.
+    """
+    if nanoseconds < _WORTH_A_TEAM_NS or (threads := threads or get_num_threads()) == 1:
         return kernel(*arguments, 1)
     if threading.get_ident() != _orphaned_thread:
         return _lead(kernel, arguments, threads)

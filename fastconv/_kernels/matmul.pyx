@@ -151,7 +151,7 @@ cdef void join_parts(const Job* job, number* memory, Py_ssize_t index) noexcept 
 def product(
     Plan plan, a, b, c, bias, const number[::1] bounds, Quantisation quantisation, int threads
 ):
-    """The arrays lie as the plan says. `bounds` is the clip's low and high, or empty."""
+    """The arrays lie as the plan says. `bounds` is the clip's low and high, or None."""
     cdef Job job = plan.job
     cdef const Geometry* geometry = job.geometry
     job.a = operand_of(a, geometry.a_code, geometry.depth, geometry.a.column, geometry.flip_a)
@@ -159,7 +159,7 @@ def product(
     job.c = job.bias = elements_of(c, geometry.c_code)
     if geometry.has_bias:
         job.bias = elements_of(bias, geometry.bias_code)
-    job.bounds = &bounds[0] if bounds.shape[0] else NULL
+    job.bounds = <const void*>NULL if bounds is None else <const void*>&bounds[0]
     job.offsets, job.scales = quantisation.offsets, quantisation.scales
 
     cdef Scratch scratch, shared

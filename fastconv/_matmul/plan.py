@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import DType, is_float, type_code
+from fastconv._dtypes import DType, is_float, specialise, type_code
 from fastconv._matmul.arithmetic import Arithmetic, arithmetic_of, kernel
 from fastconv._matmul.problem import (
     Contraction,
@@ -40,6 +40,7 @@ _SHORT_ROWS, _SHORT_STEPS = 64, 64
 _BIAS_WORDS = 1024  # short rows take their bias this many words at a time
 _STREAM_ROWS = 3  # so few rows wait for memory, and leave registers for a wider panel
 _FEW_ROWS = 12  # packing B for so few would cost more than it saves
+_NARROW_BYTES = 256  # a B whose rows lie this close is nearly a panel already
 _PART_STEPS, _MAX_PARTS, _SMALL_RESULT = 2048, 32, 128 * 128
 
 
@@ -56,10 +57,12 @@ class Packed(NamedTuple):
 
 
 class Plan(NamedTuple):
+    run: Any
     tables: Any
     word: DType
     swapped: bool  # the kernel's A and B are the caller's B and A
     shifts: tuple[int, int]  # what packing adds to the kernel's A and B, to suit VNNI
+    undo_shifts: Any  # the kernel's Quantisation for a plain product
     packed: Packed | None
     nanoseconds: float
 
@@ -80,9 +83,17 @@ def plan(
     arithmetic = arithmetic_of(a[2], b[2], c[2])
     swapped, dots = _orient(problem, arithmetic)
     planner = _Planner(problem.transposed() if swapped else problem, arithmetic, dots, threads)
-    tables = planner.tables(has_bias=bias is not None)
+    undo_shifts = kernel.Quantisation()
+    undo_shifts.subtract(*np.array(planner.shifts, np.int32)[:, None])
     return Plan(
-        tables, arithmetic.word, swapped, planner.shifts, planner.packed, planner.nanoseconds
+        run=specialise(kernel.product, arithmetic.word),
+        tables=planner.tables(has_bias=bias is not None),
+        word=arithmetic.word,
+        swapped=swapped,
+        shifts=planner.shifts,
+        undo_shifts=undo_shifts,
+        packed=planner.packed,
+        nanoseconds=planner.nanoseconds,
     )
 
 
@@ -144,7 +155,8 @@ class _Planner:
         if self.dots:
             in_place = b.row == 1
         else:
-            in_place = (b.column == 1 or n == 1) and m <= (4 * _FEW_ROWS if small else _FEW_ROWS)
+            compact = small or 0 < b.row * self.word.itemsize <= _NARROW_BYTES
+            in_place = (b.column == 1 or n == 1) and m <= (_SHORT_ROWS if compact else _FEW_ROWS)
         in_place &= self._holds_words(b) and not b.constant and k > 0
         self.b_ready = b.constant or in_place
         self.streams = in_place and not self.dots and abs(b.row) > self.panel and not small
@@ -166,6 +178,8 @@ class _Planner:
             most = max(_STREAM_STEPS if crowded else 2 * _STREAM_STEPS, _STREAM_BYTES // pitch)
         elif self.problem.m <= _SHORT_ROWS and self.problem.b.column == 1 and not self.b_ready:
             most = _SHORT_STEPS  # packing dominates, and is fastest along long rows
+        elif not (self.dots or self.a_ready or self.problem.a.column == 1):
+            most //= 2  # A is transposed anew for each block of columns, and this widens the blocks
         block_steps = even_block(max(self.part_steps, 1), most, self.lanes)
         self.block_steps = min(block_steps, most, self.steps)
 

@@ -1,7 +1,6 @@
 """Running a checked product."""
 
 import math
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,6 +112,7 @@ def multiply(
     if c.size == 0:
         return deliver(c, out)
 
+    threads = get_num_threads()
     chosen = plan(
         contraction,
         (a.shape, a.strides, a.dtype),
@@ -121,7 +121,7 @@ def multiply(
         None if bias is None else (bias.shape, bias.strides, bias.dtype),
         constant.name if constant else "",
         levels.uniform() if levels else (True, True),
-        get_num_threads(),
+        threads,
     )
     if constant and chosen.packed:
         if constant.name == "a":
@@ -130,13 +130,10 @@ def multiply(
             b = _pack_once(b, contraction.b[::-1], chosen.packed, constant.packed)
     if chosen.swapped:
         a, b = b, a
-    word = chosen.word
-    limits = _no_bounds(word) if bounds is None else _bounds_as_words(bounds, dtype, word)
-    quantisation = (
-        _undo_shifts(chosen.shifts) if levels is None else _quantisation(levels, chosen, dtype)
-    )
-    run = specialise(kernel.product, word)
-    launch(run, chosen.nanoseconds, chosen.tables, a, b, c, bias, limits, quantisation)
+    limits = bounds and _bounds_as_words(bounds, dtype, chosen.word)
+    quantisation = _quantisation(levels, chosen, dtype) if levels else chosen.undo_shifts
+    arguments = chosen.tables, a, b, c, bias, limits, quantisation
+    launch(chosen.run, chosen.nanoseconds, *arguments, threads=threads)
     return deliver(c, out)
 
 
@@ -153,18 +150,6 @@ def _pack_once(array: Array, axes: MatrixAxes, form: Packed, kept: dict[Any, Arr
         pack(packed, source, code, items, width, k, form.depth, form.flip, form.panel)
         kept[form] = packed
     return kept[form]
-
-
-@cache
-def _no_bounds(word: DType) -> Array:
-    return np.empty(0, word)
-
-
-@cache
-def _undo_shifts(shifts: tuple[int, int]) -> Any:
-    quantisation = kernel.Quantisation()
-    quantisation.subtract(*np.array(shifts, np.int32)[:, None])
-    return quantisation
 
 
 def _quantisation(levels: Levels, chosen: Plan, dtype: DType) -> Any:
