@@ -25,6 +25,8 @@ class Torch:
         function = getattr(torch if name == "matmul" else torch.nn.functional, name)
 
         def on_arrays(*arrays: np.ndarray, **options: Any) -> Any:
+            if name == "grid_sample" and arrays[0].itemsize == 2 and arrays[0].size > 2**15:
+                raise NotImplementedError("PyTorch reads outside so large a 16-bit image")
             result = function(*map(to_tensor, arrays), **options)
             return tuple(map(to_array, result)) if isinstance(result, tuple) else to_array(result)
 
