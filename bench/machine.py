@@ -12,6 +12,7 @@ import numpy as np
 
 from bench.kinds import Arrays, Workload
 
+PEAK_SECONDS = 4  # new threads may share one core for a second before the system spreads them
 THREAD_SWITCHES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 # ONNX Runtime has no such switch, and keeps the CPU's widest instructions.
 AVX2_SWITCHES = {
@@ -83,9 +84,8 @@ class Judge:
     def peak(self) -> float:
         """Return float32 multiply-adds a second, with every operand in a register."""
         kernel = self.fastconv._isa.kernels("peak")
-        rates = []
-        for _ in range(20):
-            start = time.perf_counter()
+        rates, deadline = [], time.perf_counter() + PEAK_SECONDS
+        while (start := time.perf_counter()) < deadline:
             done = kernel.multiply_adds(1_000_000, self.threads)
             rates.append(done / (time.perf_counter() - start))
         return max(rates)
