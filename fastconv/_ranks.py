@@ -15,6 +15,7 @@ def for_each_rank(
     signature = inspect.signature(function)
     signature = signature.replace(parameters=list(signature.parameters.values())[1:])
     template, function.__doc__ = function.__doc__ or "", None
+    function.__qualname__ += "{1,2,3}d"  # the name in Python's errors about arguments
     return [_for_rank(function, rank, signature, template) for rank in (1, 2, 3)]
 
 

@@ -42,10 +42,7 @@ class _Convolution(Prepared):
         self._packed: PackedWeights = {}
 
     def _arguments(self) -> dict[str, Any]:
-        options = {
-            name: value for name, value in self._options._asdict().items() if value is not None
-        }
-        return {"weight": self._weight, "bias": self._bias, **options}
+        return {"weight": self._weight, "bias": self._bias, **self._options.keywords()}
 
     def __call__(self, x: Any, *, out: Array | None = None) -> Array:
         """Convolve `x`, of any size, layout and dtype."""

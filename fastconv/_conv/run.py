@@ -39,6 +39,10 @@ class Options(NamedTuple):
     groups: int
     channels_last: bool
 
+    def keywords(self) -> dict[str, Any]:
+        """The options as the public functions and classes take them."""
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
 
 def forward_options(
     stride: Any, padding: Any, dilation: Any, groups: Any, channels_last: Any

@@ -77,7 +77,7 @@ def _convolve(name: str, rank: int, x: Any, weight: Any, bias: Any, options: Opt
     graph = Graph(function, x, weight, bias, tuple(options))
     parameters = [graph.read(array) for array in (weight, bias) if array is not None]
     halo_of = transposed_halo if filters.transposed else forward_halo
-    shared = {key: value for key, value in options._asdict().items() if value is not None}
+    shared = options.keywords()
 
     def task(outputs: Axes) -> tuple[Any, ...]:
         halos = list(map(halo_of, outputs.spatial, windows))
