@@ -12,19 +12,19 @@ build: $(VENV)/.build
 # The whole suite on the best instruction set, then all that depends on the set on the others.
 test: build $(VENV)/.test
 	FASTCONV_ISA= $(RUN) -m pytest -q
-	others=$$($(RUN) -c "from fastconv._isa import supported; print(*supported[:-1])") && \
+	others=$$($(RUN) -c "from fastconv._core.isa import supported; print(*supported[:-1])") && \
 	for isa in $$others; do \
 		FASTCONV_ISA=$$isa $(RUN) -m pytest -q -m "not any_isa" || exit 1; \
 	done
 
 # The tests that `make test` skips unless PyTorch happens to be installed.
 test-torch: build $(VENV)/.test $(VENV)/.torch
-	$(RUN) -m pytest -q tests/test_torch.py
+	$(RUN) -m pytest -q tests/core/test_torch.py
 
 # What `make test` skips without onnx. The import fails where a test would skip.
 test-onnx: build $(VENV)/.test $(VENV)/.onnx
 	$(RUN) -c "import onnx, onnxruntime"
-	$(RUN) -m pytest -q fastconv/onnx tests/test_onnx.py tests/test_api_reference.py
+	$(RUN) -m pytest -q fastconv/onnx tests/onnx tests/test_api_reference.py
 
 # The suite on a separate gcc build with ASan, UBSan and bounds checks, for one instruction set.
 # Python keeps memory at exit, so leaks have a test of their own. ASan must find libstdc++ loaded.
@@ -32,7 +32,7 @@ ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,baseline)
 SANITIZED := FASTCONV_SANITIZE=1 FASTCONV_ISA=$(ISA)
 sanitize: $(VENV)/.build $(VENV)/.test
 	$(SANITIZED) $(RUN) setup.py --quiet build --build-base build/sanitize \
-		--build-lib build/sanitize/lib build_ext --only host,_cyutility,$(ISA)
+		--build-lib build/sanitize/lib build_ext --only $(ISA)
 	cp -r pyproject.toml docs examples tests build/sanitize/lib
 	cd build/sanitize/lib && $(SANITIZED) PYTHONMALLOC=malloc \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -10,11 +11,11 @@ from typing import ClassVar
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError, OptionError
+from setuptools.errors import CompileError, LinkError
 
-KERNELS = Path("fastconv/_kernels")
-PACKAGE = "fastconv._kernels"
-BUILT_ONCE = {"host", "_cyutility"}  # Cython writes the second, for code that all modules share
+PACKAGE = Path("fastconv")
+SHARED_UTILITY = "fastconv._core._cyutility"  # Cython writes it, for code that all modules share
+VECTOR_CODE = re.compile(r"\bsimd::Vec\b|\bsimd::lanes\b|\bSIMD_[A-Z]")
 SANITIZE = bool(os.environ.get("FASTCONV_SANITIZE"))  # set by `make sanitize`
 MOST_JOBS = 8  # each compiler takes hundreds of megabytes
 
@@ -57,44 +58,51 @@ DIRECTIVES = {
 }
 
 
-def extensions() -> list[Extension]:
-    """List the modules that are built once, and a copy of every other for each instruction set."""
-    modules = []
-    for source in [*sorted(KERNELS.glob("*.pyx")), KERNELS / "_cyutility.cpp"]:
-        names = {f"{PACKAGE}.{source.stem}": []}
-        if source.stem not in BUILT_ONCE:
-            names = {f"{PACKAGE}.{isa}.{source.stem}": flags for isa, flags in ISA_FLAGS.items()}
-        modules += [
-            Extension(
-                name,
-                [str(source)],
-                language="c++",
-                include_dirs=[str(KERNELS)],
-                depends=["setup.py", *map(str, KERNELS.glob("simd/*.h"))],
-                extra_compile_args=COMPILE_FLAGS + flags,
-                extra_link_args=list(LINK_FLAGS),
-            )
-            for name, flags in names.items()
-        ]
-    return modules
+def sources() -> list[Extension]:
+    """List each `.pyx` file as the module that the others import."""
+    files = [*sorted(PACKAGE.glob("*/*.pyx")), Path(*SHARED_UTILITY.split(".")).with_suffix(".cpp")]
+    return [
+        Extension(
+            ".".join(file.with_suffix("").parts),
+            [str(file)],
+            language="c++" if file.suffix == ".pyx" else None,
+        )
+        for file in files
+    ]
 
 
-def translate(modules: list[Extension], jobs: int) -> None:
-    """Replace each module's source by its C++, which all instruction sets share."""
-    sources = {f"{PACKAGE}.{Path(module.sources[0]).stem}": module.sources for module in modules}
-    translated = cythonize(
-        [
-            Extension(name, files, language="c++" if files[0].endswith(".pyx") else None)
-            for name, files in sources.items()
-        ],
+def translate(modules: list[Extension], jobs: int) -> list[Extension]:
+    """Turn modules into C++, which all instruction sets share."""
+    return cythonize(
+        modules,
         nthreads=jobs,
         build_dir="build/cython-checked" if SANITIZE else "build/cython",
         compiler_directives=DIRECTIVES,
-        shared_utility_qualified_name=f"{PACKAGE}._cyutility",
+        shared_utility_qualified_name=SHARED_UTILITY,
     )
-    cpp = {Path(module.sources[0]).stem: module.sources for module in translated}
-    for module in modules:
-        module.sources = cpp[Path(module.sources[0]).stem]
+
+
+def builds_of(module: Extension) -> list[Extension]:
+    """A module that uses vectors is built for each instruction set, in a folder named after it.
+
+    `use_builds` in `fastconv/_core/isa.py` adds one of those folders to the package's path.
+    """
+    package, _, stem = module.name.rpartition(".")
+    names = {module.name: []}
+    if VECTOR_CODE.search(Path(module.sources[0]).read_text("utf-8")):
+        names = {f"{package}.{isa}.{stem}": flags for isa, flags in ISA_FLAGS.items()}
+    return [
+        Extension(
+            name,
+            module.sources,
+            language="c++",
+            include_dirs=["."],
+            depends=["setup.py", *map(str, PACKAGE.glob("_simd/*.h"))],
+            extra_compile_args=COMPILE_FLAGS + flags,
+            extra_link_args=list(LINK_FLAGS),
+        )
+        for name, flags in names.items()
+    ]
 
 
 class BuildKernels(build_ext):
@@ -102,7 +110,7 @@ class BuildKernels(build_ext):
 
     user_options: ClassVar = [
         *build_ext.user_options,
-        ("only=", None, "build only modules whose name contains one of these, as in host,avx2"),
+        ("only=", None, "of the vector builds, make only those whose name contains this, as avx2"),
     ]
 
     def initialize_options(self) -> None:
@@ -111,16 +119,19 @@ class BuildKernels(build_ext):
         self.parallel = min(os.cpu_count() or 1, MOST_JOBS)
 
     def run(self) -> None:
-        parts = self.only.split(",")
-        self.extensions = [m for m in self.extensions if any(part in m.name for part in parts)]
-        if not self.extensions:
-            raise OptionError(f"no module's name contains {self.only}")
-        translate(self.extensions, self.parallel)
+        builds = [
+            build
+            for module in translate(sources(), self.parallel)
+            for build in builds_of(module)
+            if build.name == module.name or self.only in build.name
+        ]
         # Starting the largest first leaves no core idle at the end.
-        self.extensions.sort(key=lambda module: -os.path.getsize(module.sources[0]))
-        if self.inplace:
-            for isa in ISA_FLAGS:
-                (KERNELS / isa).mkdir(exist_ok=True)
+        builds.sort(key=lambda build: -os.path.getsize(build.sources[0]))
+        for build in builds:
+            build._needs_stub = False  # setuptools expects this of every extension
+            if self.inplace:
+                Path(*build.name.split(".")).parent.mkdir(exist_ok=True)
+        self.extensions = builds
         super().run()
 
     def build_extensions(self) -> None:
@@ -153,4 +164,4 @@ class BuildKernels(build_ext):
 
 
 if __name__ == "__main__":  # Cython's worker processes may import this file
-    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
+    setup(ext_modules=sources(), cmdclass={"build_ext": BuildKernels})

@@ -83,7 +83,7 @@ class Judge:
 
     def peak(self) -> float:
         """Return float32 multiply-adds a second, with every operand in a register."""
-        kernel = self.fastconv._isa.kernels("peak")
+        kernel = self.fastconv._core.isa.kernels("peak")
         rates, deadline = [], time.perf_counter() + PEAK_SECONDS
         while (start := time.perf_counter()) < deadline:
             done = kernel.multiply_adds(1_000_000, self.threads)

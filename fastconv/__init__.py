@@ -1,7 +1,6 @@
 """Fast convolution, pooling, grid sampling and matmul for NumPy arrays."""
 
 from fastconv import axes, shapes
-from fastconv._config import show_config
 from fastconv._conv.functions import (
     conv1d,
     conv2d,
@@ -11,7 +10,10 @@ from fastconv._conv.functions import (
     conv_transpose3d,
 )
 from fastconv._conv.prepared import Conv, ConvTranspose
-from fastconv._isa import get_isa
+from fastconv._core.config import show_config
+from fastconv._core.isa import get_isa
+from fastconv._core.threads import get_num_threads, set_num_threads
+from fastconv._core.version import __version__
 from fastconv._matmul.products import MatMul, matmul
 from fastconv._matmul.quantised import qmatmul
 from fastconv._pool.functions import (
@@ -31,8 +33,6 @@ from fastconv._pool.functions import (
 from fastconv._pool.unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from fastconv._sample.affine import affine_grid, affine_sample
 from fastconv._sample.grid import grid_sample
-from fastconv._threads import get_num_threads, set_num_threads
-from fastconv._version import __version__
 from fastconv.axes import MatMulAxes
 
 __all__ = [

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._arguments import as_flag
-from fastconv._arrays import can_write_directly, check_out, empty
-from fastconv._dtypes import Array, DType
+from fastconv._core.arguments import as_flag
+from fastconv._core.arrays import can_write_directly, check_out, empty
+from fastconv._core.dtypes import Array, DType
 
 
 class Layout(NamedTuple):

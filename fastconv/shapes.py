@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fastconv._arguments import Ints, Padding, as_int, freeze
 from fastconv._conv.run import Options, forward_options, resolve, transposed_options
+from fastconv._core.arguments import Ints, Padding, as_int, freeze
+from fastconv._core.windows import forward_windows
 from fastconv._layout import layout_of_shape
-from fastconv._windows import forward_windows
 
 __all__ = ["conv_output_shape", "conv_transpose_output_shape", "pool_output_shape"]
 
@@ -109,7 +109,7 @@ def pool_output_shape(
     size = _as_shape(kernel_size, "kernel_size")
     rank = _checked_rank(len(size), f"kernel_size {size}")
     layout = layout_of_shape(_as_shape(x_shape, "x_shape"), rank, channels_last)
-    windows = forward_windows(
-        layout, size, size if stride is None else stride, padding, dilation, ceil_mode
-    )
+    options = map(freeze, (stride, padding, dilation), ("stride", "padding", "dilation"))
+    step, pads, gap = options
+    windows = forward_windows(layout, size, size if step is None else step, pads, gap, ceil_mode)
     return layout.resized(tuple(window.out_size for window in windows)).shape

@@ -3,6 +3,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import fastconv
+from fastconv._shared import scratch
+
+scratch.set_fencing(True)
 
 settings.register_profile(
     "fastconv",

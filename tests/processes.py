@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fastconv._isa import host
+from fastconv._core.isa import host
 
 PATIENCE_SECONDS = 400  # only a hang takes this long, even in an emulator
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

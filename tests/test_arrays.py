@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fastconv
+from tests.core.test_foreign import WithArray, WithDLPack
 from tests.operations import OPERATIONS, assert_close, bits, draw, placed
 from tests.support import BFLOAT16
-from tests.test_foreign import WithArray, WithDLPack
 
 pytestmark = pytest.mark.any_isa
 every_operation = pytest.mark.parametrize("name", OPERATIONS)

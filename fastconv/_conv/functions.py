@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fastconv._arguments import Ints, Padding
 from fastconv._conv.run import convolve, forward_options, transposed_options
-from fastconv._dtypes import Array
+from fastconv._core.arguments import Ints, Padding
+from fastconv._core.dtypes import Array
 from fastconv._ranks import for_each_rank
 
 

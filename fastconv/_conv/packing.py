@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastconv import _isa
-from fastconv._arrays import empty
 from fastconv._conv.phases import Band, Run
-from fastconv._dtypes import Array, DType, specialise, type_code
+from fastconv._core import isa as _isa
+from fastconv._core.arrays import empty
+from fastconv._core.dtypes import Array, DType, specialise, type_code
+from fastconv._core.threads import launch
 from fastconv._sizes import ceil_div, contiguous_steps, even_block, round_up, spaced
-from fastconv._threads import launch
 
 kernel = _isa.kernels("conv")
 

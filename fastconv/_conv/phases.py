@@ -8,7 +8,7 @@ phase with every tap. q is called the position.
 import math
 from typing import NamedTuple
 
-from fastconv._windows import Window
+from fastconv._core.windows import Window
 
 _FEW_PHASES = 8
 

@@ -9,9 +9,9 @@ from fastconv._conv.packing import Filters, Packing, Walk
 from fastconv._conv.phases import Band, forward_bands, transposed_bands
 from fastconv._conv.strip import Reach
 from fastconv._conv.tables import Tables
-from fastconv._dtypes import DType
+from fastconv._core.dtypes import DType
+from fastconv._core.windows import Window
 from fastconv._layout import Layout
-from fastconv._windows import Window
 
 _NO_LEAD = (0, 0, 0)
 _BAND_PHASES = 64

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arguments import Ints, Padding, per_axis
-from fastconv._arrays import as_array
 from fastconv._conv.run import (
     Options,
     PackedWeights,
@@ -15,14 +13,16 @@ from fastconv._conv.run import (
     read_filters,
     transposed_options,
 )
-from fastconv._dtypes import Array
-from fastconv._prepared import Prepared
-from fastconv._windows import as_output_padding, as_padding
+from fastconv._core.arguments import Ints, Padding, per_axis
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array
+from fastconv._core.prepared import Prepared
+from fastconv._core.windows import as_output_padding, as_padding
 
 
 class _Convolution(Prepared):
     def _prepare(self, weight: Any, bias: Any, options: Options) -> None:
-        self._weight = np.array(as_array(weight, "weight"), order="C")
+        self._weight = np.array(as_native(weight, "weight"), order="C")
         shape = self._weight.shape
         if not 1 <= len(shape) <= 5:
             raise ValueError(

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv import _isa
-from fastconv._arguments import as_flag, as_int, freeze
-from fastconv._arrays import as_array, deliver
 from fastconv._conv.packing import Filters, Packing, kernel
 from fastconv._conv.plan import Problem, plan
-from fastconv._dtypes import (
+from fastconv._core import isa as _isa
+from fastconv._core.arguments import as_flag, as_int, freeze
+from fastconv._core.arrays import as_native, deliver
+from fastconv._core.dtypes import (
     FLOAT32,
     FLOAT64,
     Array,
@@ -21,9 +21,9 @@ from fastconv._dtypes import (
     specialise,
     type_code,
 )
+from fastconv._core.threads import launch
+from fastconv._core.windows import Window, as_volume, forward_windows, transposed_windows
 from fastconv._layout import Layout, channels_hint, layout_of
-from fastconv._threads import launch
-from fastconv._windows import Window, as_volume, forward_windows, transposed_windows
 
 # Weights that are already packed, and whether they are all finite.
 PackedWeights = dict[Any, tuple[Array, bool]]
@@ -116,7 +116,7 @@ def resolve(
 
 
 def as_bias(bias: Any, channels: int) -> Array:
-    array = as_array(bias, "bias")
+    array = as_native(bias, "bias")
     if array.shape != (channels,) and (array.ndim or channels != 1):
         raise ValueError(
             f"bias has shape {array.shape}, but must be ({channels},): one per output channel"
@@ -167,7 +167,7 @@ def convolve(
     kept: PackedWeights | None = None,
 ) -> Array:
     """Run any convolution. `kept` holds this weight's packed forms from earlier calls."""
-    x, weight = as_array(x, "x"), as_array(weight, "weight")
+    x, weight = as_native(x, "x"), as_native(weight, "weight")
     layout = layout_of(x, rank, options.channels_last)
     problem, dtype = _check(layout, x.dtype, weight.shape, weight.dtype, options)
     if bias is not None:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from fastconv._conv.phases import Band, Run
+from fastconv._core.windows import Window
 from fastconv._sizes import ceil_div
-from fastconv._windows import Window
 
 
 class Segments(NamedTuple):

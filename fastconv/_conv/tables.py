@@ -10,7 +10,7 @@ import numpy as np
 from fastconv._conv.blocks import Blocks
 from fastconv._conv.packing import Pass, kernel
 from fastconv._conv.phases import Band, phase_count
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 from fastconv._layout import Layout
 from fastconv._sizes import contiguous_steps, even_block, round_up, spaced
 

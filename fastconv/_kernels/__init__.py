@@ -1,1 +1,5 @@
-"""The compiled kernels. Each instruction set has its own package of them."""
+"""The kernels of the families that have no folder of their own yet."""
+
+from fastconv._core.isa import use_builds
+
+use_builds(__path__)

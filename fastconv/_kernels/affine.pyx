@@ -6,10 +6,10 @@ from libc.string cimport memcpy
 from .sample_job cimport MAX_RANK, MAX_BAND_WIDTH, Frame
 from .sample_points cimport coordinate, row_term, tabulate_columns
 from .scratch cimport Scratch, allocate, ceil_div, share_of
-from .simd.convert cimport store_as
-from .simd.fields cimport Three, Two, store_fields
-from .simd.gather cimport Real
-from .simd.vec cimport Vec, lanes, load, splat
+from fastconv._simd.convert cimport store_as
+from fastconv._simd.fields cimport Three, Two, store_fields
+from fastconv._simd.gather cimport Real
+from fastconv._simd.vec cimport Vec, lanes, load, splat
 
 cdef enum:
     BAND_HEIGHT = 32

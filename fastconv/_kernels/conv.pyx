@@ -9,9 +9,9 @@ from libc.string cimport memset
 
 from .backlog cimport Backlog, deal, take_task
 from .blocks cimport take_block
-from .dtypes cimport real
+from fastconv._core.dtypes cimport real
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
-from .simd.vec cimport (
+from fastconv._simd.vec cimport (
     any_true,
     bit_cast,
     equal,

@@ -10,9 +10,9 @@ from libc.string cimport memset
 from .backlog cimport Backlog, deal, take_task
 from .blocks cimport take_block
 from .scratch cimport Scratch, allocate, ceil_div, round_up, share_of
-from .simd.convert cimport cast
-from .simd.dot cimport SIMD_HAS_INT16_PAIRS, dot_add
-from .simd.vec cimport maximum, minimum, round_even, sum_lanes
+from fastconv._simd.convert cimport cast
+from fastconv._simd.dot cimport SIMD_HAS_INT16_PAIRS, dot_add
+from fastconv._simd.vec cimport maximum, minimum, round_even, sum_lanes
 from .tile cimport (
     MATRICES,
     MAX_ROWS,

@@ -1,7 +1,7 @@
 # Copying a rectangle of words between any two sets of strides.
 
-from .dtypes cimport number
-from .simd.shuffle cimport (
+from fastconv._core.dtypes cimport number
+from fastconv._simd.shuffle cimport (
     even_lanes,
     odd_lanes,
     transpose,
@@ -10,7 +10,7 @@ from .simd.shuffle cimport (
     zip_low,
     zip_three,
 )
-from .simd.vec cimport (
+from fastconv._simd.vec cimport (
     SIMD_BYTES,
     Vec,
     lanes,

@@ -8,7 +8,7 @@ from cython.parallel cimport prange, threadid
 from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t
 
 from .backlog cimport Backlog, deal, take_task
-from .dtypes cimport real, storage
+from fastconv._core.dtypes cimport real, storage
 from .pool_boxes cimport (
     EXTRA, SOURCE, TARGET, Block, Box, Sweep, advance, dense_box, extent, is_dense, narrow,
     part_of, pitched_box, row_of, rows_in, start_sweep, take_pixels_as_elements
@@ -29,12 +29,13 @@ from .pool_strips cimport (
     repeat_taps, start_job
 )
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
-from .simd cimport reduce as by
-from .simd.reduce cimport (
-    Bytes, divisors_of, even_elements, int128_t, load_before, reduction, store_up_to
+from fastconv._simd cimport reduce as by
+from fastconv._simd.reduce cimport (
+    Bytes, divisors_of, even_elements, int128_t, load_before, reduction
 )
-from .simd.shuffle cimport zip_high, zip_low
-from .simd.vec cimport (
+from fastconv._simd.convert cimport store_up_to
+from fastconv._simd.shuffle cimport zip_high, zip_low
+from fastconv._simd.vec cimport (
     SIMD_BYTES, Mask, Vec, bit_cast, iota, is_nan, lanes, less, load, prefetch, select, splat,
     store, zeros
 )

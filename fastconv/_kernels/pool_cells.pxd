@@ -12,12 +12,13 @@
 from libc.math cimport NAN, ilogb
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from .dtypes cimport real, storage
+from fastconv._core.dtypes cimport real, storage
 from .pool_boxes cimport EXTRA, SOURCE, TARGET, Block, row_of
-from .simd.convert cimport BFloat16, Half, load_as, store_as, store_part_as
-from .simd.reduce cimport int128_t, load_up_to, store_up_to
-from .simd.shuffle cimport even_lanes, odd_lanes, zip_high, zip_low
-from .simd.vec cimport (
+from fastconv._simd.convert cimport BFloat16, Half, load_as, store_as, store_part_as
+from fastconv._simd.reduce cimport int128_t
+from fastconv._simd.convert cimport load_up_to, store_up_to
+from fastconv._simd.shuffle cimport even_lanes, odd_lanes, zip_high, zip_low
+from fastconv._simd.vec cimport (
     SIMD_BYTES, Mask, Vec, bit_cast, equal, iota, is_nan, lanes, less, load, load_part, maximum,
     prefetch, round_down, select, splat, store, zeros
 )

@@ -12,11 +12,12 @@ from .pool_strips cimport (
     WHOLE, Job, Loop, Strip, absorb, clear, prefetch_strip, prefetch_taps, put, reduce_many_taps,
     reduce_taps, short_strip, spaced_strip, strip_across, strip_along
 )
-from .simd.reduce cimport (
+from fastconv._simd.reduce cimport (
     Bytes, MaxInt128, MaxUint32, MaxUint64, SumInt128, combine, divided, halved, load_before,
-    move_elements, neutral, reduction, store_first, store_up_to
+    move_elements, neutral, reduction, store_first
 )
-from .simd.vec cimport SIMD_BYTES, iota, less, load, prefetch, select, splat, store
+from fastconv._simd.convert cimport store_up_to
+from fastconv._simd.vec cimport SIMD_BYTES, iota, less, load, prefetch, select, splat, store
 
 cdef enum:
     STREAMS = 4  # places in memory that the hardware follows well at a time

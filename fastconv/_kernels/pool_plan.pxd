@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
 from .scratch cimport ceil_div
-from .simd.reduce cimport int128_t
+from fastconv._simd.reduce cimport int128_t
 
 # Memory is seen as five axes. Only the middle three have windows.
 cdef enum:

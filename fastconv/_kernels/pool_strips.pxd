@@ -7,8 +7,8 @@ from libc.stdint cimport uint8_t
 from .pool_boxes cimport SOURCE, TARGET, Block, row_of
 from .pool_plan cimport Range
 from .scratch cimport CACHE_LINE
-from .simd.reduce cimport Bytes, combine, load_before, neutral, reduction, store_first
-from .simd.vec cimport SIMD_BYTES, load, prefetch, store
+from fastconv._simd.reduce cimport Bytes, combine, load_before, neutral, reduction, store_first
+from fastconv._simd.vec cimport SIMD_BYTES, load, prefetch, store
 
 cdef enum:
     MOST_LISTED = 32

@@ -3,9 +3,9 @@
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from . cimport dtypes
-from .dtypes cimport TypeCode, storage
-from .simd.convert cimport BFloat16, Half, is_float, load_as, load_part_as, store_as, store_part_as
+from fastconv._core cimport dtypes
+from fastconv._core.dtypes cimport TypeCode, storage
+from fastconv._simd.convert cimport BFloat16, Half, is_float, load_as, load_part_as, store_as, store_part_as
 
 ctypedef fused narrow:
     int8_t
@@ -74,7 +74,7 @@ cdef void read_rows(
         widen(words, pitch, <const int32_t*>data, by, rows, columns)
     elif code == dtypes.INT64:
         widen(words, pitch, <const int64_t*>data, by, rows, columns)
-    elif code == dtypes.UINT8:
+    elif code == dtypes.UINT8 or code == dtypes.BOOL:
         widen(words, pitch, <const uint8_t*>data, by, rows, columns)
     elif code == dtypes.UINT16:
         widen(words, pitch, <const uint16_t*>data, by, rows, columns)

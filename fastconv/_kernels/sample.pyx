@@ -6,7 +6,7 @@ from libc.math cimport isfinite, isnan
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 from .backlog cimport Backlog, deal, take_task
-from .dtypes cimport storage
+from fastconv._core.dtypes cimport storage
 from .sample_blend cimport (
     MAX_FIELDS,
     Lookahead,
@@ -33,9 +33,9 @@ from .sample_job cimport (
 from .sample_points cimport tabulate_columns
 from .sample_single cimport Stencil, list_taps, sum_taps
 from .scratch cimport CACHE_LINE, Scratch, allocate, ceil_div, round_up, share_of
-from .simd.fields cimport Four, One, Three, Two, first_lane, splat_as
-from .simd.gather cimport Real
-from .simd.vec cimport SIMD_BYTES, any_true, is_nan, lanes, load
+from fastconv._simd.fields cimport Four, One, Three, Two, first_lane, splat_as
+from fastconv._simd.gather cimport Real
+from fastconv._simd.vec cimport SIMD_BYTES, any_true, is_nan, lanes, load
 
 include "sample_place.pxi"
 

@@ -7,10 +7,10 @@ from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, uint8_t, uint16_t,
 from libc.string cimport memcpy
 
 from .sample_job cimport EDGE, FLOATS, INSIDE, MAX_TAPS, OUTSIDE, READS_FILL, Block, Plan, after
-from .simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
-from .simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
-from .simd.gather cimport Real, copy_pixel, gather, gather_rows
-from .simd.vec cimport (
+from fastconv._simd.convert cimport BFloat16, Half, load_as, load_part_as, store_as, store_part_as
+from fastconv._simd.fields cimport Four, One, Three, Two, count_of, splat_as, store_fields
+from fastconv._simd.gather cimport Real, copy_pixel, gather, gather_rows
+from fastconv._simd.vec cimport (
     Vec,
     any_true,
     equal,

@@ -5,9 +5,9 @@ from libc.stdint cimport int32_t, uint32_t
 
 from .sample_job cimport MAX_RANK, Block, Detail
 from .sample_taps cimport nearest_cell, weigh_taps
-from .simd.convert cimport cast, store_as
-from .simd.fields cimport to_cells, unzip
-from .simd.vec cimport (
+from fastconv._simd.convert cimport cast, store_as
+from fastconv._simd.fields cimport to_cells, unzip
+from fastconv._simd.vec cimport (
     Mask,
     Vec,
     absolute,

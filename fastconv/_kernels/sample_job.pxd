@@ -3,8 +3,8 @@
 
 from libc.stdint cimport uint16_t, uint32_t
 
-from .dtypes cimport TypeCode
-from .simd.vec cimport SIMD_BYTES, Vec
+from fastconv._core.dtypes cimport TypeCode
+from fastconv._simd.vec cimport SIMD_BYTES, Vec
 
 cdef enum:
     FLOATS = SIMD_BYTES // 4

@@ -4,7 +4,7 @@
 from libc.math cimport NAN
 from libc.stdint cimport int32_t
 
-from .dtypes cimport real
+from fastconv._core.dtypes cimport real
 from .sample_inside cimport REACH
 from .sample_job cimport (
     BORDER,
@@ -29,8 +29,8 @@ from .sample_taps cimport (
     weigh_taps,
     wrap,
 )
-from .simd.convert cimport cast, store_as
-from .simd.vec cimport (
+from fastconv._simd.convert cimport cast, store_as
+from fastconv._simd.vec cimport (
     Mask,
     Vec,
     absolute,

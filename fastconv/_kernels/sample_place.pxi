@@ -3,7 +3,7 @@
 
 from libc.stdint cimport uint32_t
 
-from .dtypes cimport FLOAT
+from fastconv._core.dtypes cimport FLOAT
 from .sample_inside cimport (
     Split,
     any_tied,
@@ -33,8 +33,8 @@ from .sample_job cimport (
 from .sample_near cimport place_near
 from .sample_points cimport locate, row_term, tabulate_points
 from .sample_taps cimport constant, nearest_cell, place_anywhere
-from .simd.fields cimport load_fields
-from .simd.vec cimport SIMD_HAS_FMA, Vec, iota, load, prefetch_far
+from fastconv._simd.fields cimport load_fields
+from fastconv._simd.vec cimport SIMD_HAS_FMA, Vec, iota, load, prefetch_far
 
 # Where the quick way finds the positions of one row of a band.
 ctypedef struct Row:

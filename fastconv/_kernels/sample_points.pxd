@@ -3,12 +3,12 @@
 
 from libc.float cimport DBL_MAX
 
-from .dtypes cimport DOUBLE, FLOAT, HALF, real
+from fastconv._core.dtypes cimport DOUBLE, FLOAT, HALF, real
 from .sample_job cimport DOUBLES, MAX_BAND_WIDTH, MAX_RANK, Band, Block, Frame, Plan, Positions
 from .scratch cimport round_up
-from .simd.convert cimport BFloat16, Half, load_as, load_part_as
-from .simd.fields cimport load_fields
-from .simd.vec cimport (
+from fastconv._simd.convert cimport BFloat16, Half, load_as, load_part_as
+from fastconv._simd.fields cimport load_fields
+from fastconv._simd.vec cimport (
     Mask,
     Vec,
     absolute,

@@ -4,13 +4,13 @@
 from libc.math cimport fabs, fmod, isfinite, isnan, rintl
 from libc.stdint cimport INT64_MAX, INT64_MIN, UINT64_MAX, int64_t, uint64_t
 
-from .dtypes cimport storage
+from fastconv._core.dtypes cimport storage
 from .sample_job cimport CIRCULAR, MAX_RANK, MAX_TAPS, READS_FILL, REFLECTION, ZEROS, Plan
 from .sample_taps cimport bring_near, first_tap, mirror_period
-from .simd.convert cimport store_part_as
-from .simd.fields cimport first_lane, splat_as
-from .simd.gather cimport Real
-from .simd.vec cimport Vec, splat
+from fastconv._simd.convert cimport store_part_as
+from fastconv._simd.fields cimport first_lane, splat_as
+from fastconv._simd.gather cimport Real
+from fastconv._simd.vec cimport Vec, splat
 
 ctypedef struct Tap:
     Py_ssize_t offset  # or READS_FILL

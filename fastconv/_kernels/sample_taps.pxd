@@ -6,7 +6,7 @@
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint32_t
 
-from .dtypes cimport real
+from fastconv._core.dtypes cimport real
 from .sample_job cimport (
     CIRCULAR,
     DOUBLES,
@@ -26,9 +26,9 @@ from .sample_job cimport (
     Positions,
 )
 from .sample_points cimport clamp, is_finite
-from .simd.convert cimport store_as
-from .simd.fields cimport first_lane
-from .simd.vec cimport (
+from fastconv._simd.convert cimport store_as
+from fastconv._simd.fields cimport first_lane
+from fastconv._simd.vec cimport (
     Mask,
     Vec,
     absolute,

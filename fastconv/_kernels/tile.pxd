@@ -5,14 +5,14 @@
 
 from libc.stdint cimport int32_t
 
-from .dtypes cimport number
-from .simd.dot cimport (
+from fastconv._core.dtypes cimport number
+from fastconv._simd.dot cimport (
     SIMD_HAS_INT16_PAIRS,
     SIMD_MAY_HAVE_BFLOAT16_PAIRS,
     SIMD_MAY_HAVE_BYTE_QUADS,
     dot_add,
 )
-from .simd.vec cimport (
+from fastconv._simd.vec cimport (
     SIMD_BYTES,
     SIMD_REGISTERS,
     Vec,

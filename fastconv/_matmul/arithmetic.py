@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastconv import _isa
-from fastconv._dtypes import FLOAT32, FLOAT64, DType, c_type, is_float, promote
+from fastconv._core import isa as _isa
+from fastconv._core.dtypes import FLOAT32, FLOAT64, DType, c_type, is_float, promote
 
 kernel = _isa.kernels("matmul")
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import DType, is_float, specialise, type_code
+from fastconv._core.dtypes import DType, is_float, specialise, type_code
+from fastconv._core.threads import team_size
 from fastconv._matmul.arithmetic import Arithmetic, arithmetic_of, kernel
 from fastconv._matmul.problem import (
     Contraction,
@@ -23,7 +24,6 @@ from fastconv._matmul.problem import (
     fold_batch,
 )
 from fastconv._sizes import ceil_div, even_block, round_up
-from fastconv._threads import team_size
 
 _BLOCK_STEPS = 512  # KC
 _DOT_STEPS = 4096

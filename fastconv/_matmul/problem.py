@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from fastconv._dtypes import DType
+from fastconv._core.dtypes import DType
 from fastconv._sizes import contiguous_steps
 from fastconv.axes import MatMulAxes
 

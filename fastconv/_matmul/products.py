@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from fastconv._arguments import as_dtype
-from fastconv._arrays import as_array
-from fastconv._axis_ops import resolve
-from fastconv._dtypes import Array, is_float
+from fastconv._core.arguments import as_dtype
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array, is_float
+from fastconv._core.prepared import Prepared
 from fastconv._matmul.arithmetic import result_dtype
 from fastconv._matmul.problem import contract
 from fastconv._matmul.run import Bounds, Constant, as_axes, as_bias, as_bounds, multiply
-from fastconv._prepared import Prepared
 from fastconv.axes import MatMulAxes
+from fastconv.axes._operations import resolve
 
 
 def _product(
@@ -70,7 +70,7 @@ def matmul(
     array([[2.],
            [0.]])
     """
-    a, b = as_array(a, "a"), as_array(b, "b")
+    a, b = as_native(a, "a"), as_native(b, "b")
     return _product(a, b, as_axes(axes), dtype, bias, as_bounds(clip), out)
 
 
@@ -108,10 +108,10 @@ class MatMul(Prepared):
         if (a is None) == (b is None):
             raise TypeError("MatMul takes exactly one constant operand: give either a= or b=")
         self._constant = Constant("b" if a is None else "a", {})
-        self._operand = as_array(b if a is None else a, self._constant.name).copy()
+        self._operand = as_native(b if a is None else a, self._constant.name).copy()
         self._axes, self._bounds = as_axes(axes), as_bounds(clip)
         self._dtype = None if dtype is None else as_dtype(dtype, "dtype")
-        self._bias = None if bias is None else as_array(bias, "bias").copy()
+        self._bias = None if bias is None else as_native(bias, "bias").copy()
         self._refuse_the_hopeless()
 
     def _refuse_the_hopeless(self) -> None:
@@ -138,7 +138,7 @@ class MatMul(Prepared):
 
     def __call__(self, other: Any, *, out: Array | None = None) -> Array:
         """Multiply the constant with `other`, which is the remaining operand."""
-        a, b = self._operand, as_array(other, "other")
+        a, b = self._operand, as_native(other, "other")
         if self._constant.name == "b":
             a, b = b, a
         return _product(

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arguments import as_dtype
-from fastconv._arrays import as_array
-from fastconv._dtypes import Array, DType, is_float
+from fastconv._core.arguments import as_dtype
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array, DType, is_float
 from fastconv._matmul.arithmetic import INT32
 from fastconv._matmul.problem import contract, split
 from fastconv._matmul.run import Levels, as_axes, as_bias, multiply
@@ -22,7 +22,7 @@ def _require_bytes(dtype: DType, name: str) -> None:
 def _series(value: Any, name: str, length: int) -> Array:
     if value is None:
         raise TypeError(f"{name} must be a number, got None")
-    array = as_array(value, name)
+    array = as_native(value, name)
     kept_dims = (length, 1) if name.startswith("a_") else (1, length)
     if array.shape not in ((), (1,), (length,), kept_dims):
         expected = "a scalar" if length == 1 else f"a scalar or have shape ({length},)"
@@ -104,7 +104,7 @@ def qmatmul(
     ...         scale=1.0, zero_point=-3)
     array([[7]], dtype=int8)
     """
-    a, b, dtype = as_array(a, "a"), as_array(b, "b"), as_dtype(dtype, "dtype")
+    a, b, dtype = as_native(a, "a"), as_native(b, "b"), as_dtype(dtype, "dtype")
     for name, given in (("a", a.dtype), ("b", b.dtype), ("dtype", dtype)):
         _require_bytes(given, name)
     contraction = contract(a.shape, b.shape, as_axes(axes))
@@ -120,5 +120,5 @@ def qmatmul(
         _zero_points(zero_point, "zero_point", 1, dtype).item(),
     )
     if bias is not None:
-        bias = as_bias(_integers(as_array(bias, "bias"), "bias", INT32), contraction.shape, INT32)
+        bias = as_bias(_integers(as_native(bias, "bias"), "bias", INT32), contraction.shape, INT32)
     return multiply(a, b, contraction, dtype, bias, out, levels=levels)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._arrays import as_array, can_write_directly, check_out, deliver, empty
-from fastconv._dtypes import Array, DType, is_float, specialise, type_code
+from fastconv._core.arrays import as_native, can_write_directly, check_out, deliver, empty
+from fastconv._core.dtypes import Array, DType, is_float, specialise, type_code
+from fastconv._core.threads import get_num_threads, launch
 from fastconv._matmul.arithmetic import kernel
 from fastconv._matmul.plan import Packed, Plan, plan
 from fastconv._matmul.problem import Contraction, MatrixAxes, split
-from fastconv._threads import get_num_threads, launch
 from fastconv.axes import MatMulAxes
 
 Bounds = tuple[Any, Any]
@@ -82,7 +82,7 @@ def _bounds_as_words(bounds: Bounds, dtype: DType, word: DType) -> Array:
 
 
 def as_bias(bias: Any, shape: tuple[int, ...], dtype: DType) -> Array:
-    array = as_array(bias, "bias")
+    array = as_native(bias, "bias")
     sizes = zip(reversed(array.shape), reversed(shape))
     if array.ndim > len(shape) or any(size not in (1, whole) for size, whole in sizes):
         raise ValueError(

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
+from fastconv._core.windows import Window
 from fastconv._sizes import ceil_div
-from fastconv._windows import Window
 
 # Memory is seen as five axes. Only the middle three have windows.
 PLANES, DEPTH, ROWS, COLUMNS, CHANNELS = range(5)

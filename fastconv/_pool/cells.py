@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from fastconv._dtypes import DType, is_float
-from fastconv._isa import kernels
+from fastconv._core.dtypes import DType, is_float
+from fastconv._core.isa import kernels
 from fastconv._pool.axes import CHANNELS, COLUMNS, DEPTH, LARGEST_COUNT, Axis
 
 VECTOR_BYTES: int = kernels("pool").VECTOR_BYTES

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from fastconv._arguments import Ints, Padding, as_flag, as_int, freeze
-from fastconv._arrays import as_array
-from fastconv._dtypes import Array
+from fastconv._core.arguments import Ints, Padding, as_flag, as_int, freeze
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array
+from fastconv._core.windows import as_ceil_mode
 from fastconv._layout import layout_of
 from fastconv._pool.cells import Goal
 from fastconv._pool.run import adaptive, sliding
 from fastconv._ranks import for_each_rank
-from fastconv._windows import as_ceil_mode
 
 
 def _window(
@@ -76,7 +76,7 @@ def max_pool(
     >>> max_pool{rank}d({open}3, 1, 4, 1, 5, 9{close}, ({ones}2,))
     array({open}3, 4, 9{close})
     """
-    x = as_array(x, "x")
+    x = as_native(x, "x")
     goal = (False, as_flag(return_indices, "return_indices"), as_flag(ignore_nan, "ignore_nan"))
     window = _window(kernel_size, stride, padding, dilation, ceil_mode)
     return sliding(layout_of(x, rank, channels_last), x.dtype, goal, *window)(x, out)
@@ -123,7 +123,7 @@ def avg_pool(
     >>> avg_pool{rank}d({open}3.0, 1.0, 4.0, 1.0, 5.0, 9.0{close}, ({ones}2,))
     array({open}2. , 2.5, 7. {close})
     """
-    x = as_array(x, "x")
+    x = as_native(x, "x")
     if divisor_override is not None:
         divisor_override = as_int(divisor_override, "divisor_override")
         if divisor_override == 0:
@@ -136,7 +136,7 @@ def avg_pool(
 
 
 def _adapt(rank: int, x: Any, output_size: Any, goal: Goal, channels_last: Any, out: Any) -> Any:
-    x = as_array(x, "x")
+    x = as_native(x, "x")
     layout = layout_of(x, rank, channels_last)
     return adaptive(layout, x.dtype, goal, freeze(output_size, "output_size"))(x, out)
 

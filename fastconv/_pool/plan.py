@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastconv._dtypes import DType
+from fastconv._core.dtypes import DType
 from fastconv._layout import Layout
 from fastconv._pool.axes import CHANNELS, COLUMNS, LARGEST_COUNT, Axis, global_axis, kept_axis
 from fastconv._pool.cells import VECTOR_BYTES, Cells, Goal, choose_cells, longest_sum

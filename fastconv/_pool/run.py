@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arguments import as_int, spread
-from fastconv._arrays import deliver
-from fastconv._dtypes import Array, DType, as_storage, specialise
-from fastconv._isa import kernels
+from fastconv._core.arguments import as_int, spread
+from fastconv._core.arrays import deliver
+from fastconv._core.dtypes import Array, DType, as_storage, specialise
+from fastconv._core.isa import kernels
+from fastconv._core.threads import launch
+from fastconv._core.windows import forward_windows
 from fastconv._layout import Layout
 from fastconv._pool.axes import Axis, adaptive_axis, sliding_axis
 from fastconv._pool.cells import Goal
 from fastconv._pool.plan import make_plan
-from fastconv._threads import launch
-from fastconv._windows import forward_windows
 
 _kernel = kernels("pool")
 _INT64 = np.dtype(np.int64)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arguments import Ints, Padding, freeze, per_axis
-from fastconv._arrays import as_array, deliver
-from fastconv._dtypes import Array, specialise
-from fastconv._isa import kernels
+from fastconv._core.arguments import Ints, Padding, freeze, per_axis
+from fastconv._core.arrays import as_native, deliver
+from fastconv._core.dtypes import Array, specialise
+from fastconv._core.isa import kernels
+from fastconv._core.threads import launch
+from fastconv._core.windows import as_padding, transposed_windows
 from fastconv._layout import Layout, layout_of
 from fastconv._ranks import for_each_rank
-from fastconv._threads import launch
-from fastconv._windows import as_padding, transposed_windows
 
 _kernel = kernels("unpool")
 
@@ -51,7 +51,7 @@ def max_unpool(
     >>> max_unpool{rank}d({open}3, 4, 9{close}, {open}0, 2, 5{close}, ({ones}2,))
     array({open}3, 0, 4, 0, 0, 9{close})
     """
-    x, indices = as_array(x, "x"), as_array(indices, "indices")
+    x, indices = as_native(x, "x"), as_native(indices, "indices")
     layout = layout_of(x, rank, channels_last)
     result = layout.resized(_spatial_size(layout, kernel_size, stride, padding, output_size))
     _check_indices(indices, x.shape, result.spatial)
@@ -78,7 +78,14 @@ def _spatial_size(
     rank = len(layout.spatial)
     stride = kernel_size if freeze(stride, "stride") in (None, ()) else stride
     if output_size is None:
-        windows = transposed_windows(layout, kernel_size, stride, padding, 0, 1)
+        windows = transposed_windows(
+            layout,
+            freeze(kernel_size, "kernel_size"),
+            freeze(stride, "stride"),
+            freeze(padding, "padding"),
+            0,
+            1,
+        )
         return tuple(window.out_size for window in windows)
     per_axis(kernel_size, "kernel_size", rank, 1)
     per_axis(stride, "stride", rank, 1)

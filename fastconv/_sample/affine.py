@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastconv._arguments import Ints, freeze, per_axis
-from fastconv._arrays import as_array, deliver
-from fastconv._dtypes import FLOAT64, Array, as_storage, is_float, specialise
-from fastconv._isa import kernels
+from fastconv._core.arguments import Ints, freeze, per_axis
+from fastconv._core.arrays import as_native, deliver
+from fastconv._core.dtypes import FLOAT64, Array, as_storage, is_float, specialise
+from fastconv._core.isa import kernels
+from fastconv._core.threads import launch
 from fastconv._layout import layout_of, layout_of_shape
 from fastconv._sample.options import check_alignment, check_options
 from fastconv._sample.plan import frames
 from fastconv._sample.run import one_or_each, sample
-from fastconv._threads import launch
 
 _kernel = kernels("affine")
 
@@ -125,7 +125,7 @@ def affine_sample(
             "units must be 'normalized' or 'pixels' for an affine map, got 'flow': add the "
             "identity to theta, and pass units='pixels'"
         )
-    x, theta = as_array(x, "x"), _as_theta(theta)
+    x, theta = as_native(x, "x"), _as_theta(theta)
     rank = theta.shape[-2]
     layout = layout_of(x, rank, channels_last)
     cells = layout.spatial if size is None else _spatial_size(size, rank)
@@ -134,7 +134,7 @@ def affine_sample(
 
 
 def _as_theta(value: Any) -> Array:
-    theta = as_array(value, "theta")
+    theta = as_native(value, "theta")
     if theta.ndim not in (2, 3) or theta.shape[-2:] not in ((2, 3), (3, 4)):
         square = theta.shape[-2:] in ((3, 3), (4, 4))
         hint = "; drop a homogeneous matrix's last row with theta[..., :-1, :]" if square else ""

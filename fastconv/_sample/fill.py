@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arrays import as_array
-from fastconv._dtypes import Array, DType, as_storage, is_float
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array, DType, as_storage, is_float
 from fastconv._layout import Layout, channels_hint
 
 _CACHED_CHANNELS = 4096
@@ -21,7 +21,7 @@ def fill_table(fill: Any, layout: Layout, dtype: DType, carrier: DType, wanted: 
     if type(fill) is int and layout.channels <= _CACHED_CHANNELS:
         return _cached_fill_table(fill, layout.channels, dtype, carrier)
     # As objects, 64-bit integers stay exact, also beside floats.
-    given = as_array(fill, "fill") if hasattr(fill, "__array__") else _as_objects(fill)
+    given = as_native(fill, "fill") if hasattr(fill, "__array__") else _as_objects(fill)
     if given.shape not in ((), (1,), (layout.channels,)):
         hint = channels_hint(layout, len(given))
         raise ValueError(

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastconv._arrays import as_array
-from fastconv._dtypes import Array
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array
 from fastconv._layout import layout_of
 from fastconv._sample.options import check_options
 from fastconv._sample.run import one_or_each, sample
@@ -71,7 +71,7 @@ def grid_sample(
     array([[10., 15., 25.]])
     """
     options = check_options(mode, padding_mode, align_corners, units, ties, nonfinite)
-    x, grid = as_array(x, "x"), as_array(grid, "grid")
+    x, grid = as_native(x, "x"), as_native(grid, "grid")
     rank = grid.shape[-1] if grid.ndim else 0
     if rank not in (2, 3) or grid.ndim - rank not in (1, 2):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from fastconv._arguments import as_choice, as_flag
+from fastconv._core.arguments import as_choice, as_flag
 
 TAPS = {"bilinear": 2, "nearest": 1, "bicubic": 4}  # along each axis
 PADDINGS = ("zeros", "border", "reflection", "circular")  # as in sample_job.pxd

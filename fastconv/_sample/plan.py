@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import DType, is_float, specialise, type_code
-from fastconv._isa import get_isa, kernels
+from fastconv._core.dtypes import DType, is_float, specialise, type_code
+from fastconv._core.isa import get_isa, kernels
 from fastconv._layout import Layout
 from fastconv._sample.options import PADDINGS, TAPS, Options
 from fastconv._sizes import even_block

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arrays import deliver
-from fastconv._dtypes import FLOAT32, Array, as_storage, is_float, promote
+from fastconv._core.arrays import deliver
+from fastconv._core.dtypes import FLOAT32, Array, as_storage, is_float, promote
+from fastconv._core.threads import launch
 from fastconv._layout import Layout
 from fastconv._sample.fill import fill_table
 from fastconv._sample.options import Options
 from fastconv._sample.plan import plan_sampling
-from fastconv._threads import launch
 
 
 def one_or_each(array: Array, ndim: int, name: str, batch: int) -> Array:

@@ -14,8 +14,8 @@ from dask.utils import parse_bytes
 from numpy.typing import ArrayLike
 
 import fastconv
-from fastconv._arguments import Ints, per_axis
-from fastconv._dtypes import Array
+from fastconv._core.arguments import Ints, per_axis
+from fastconv._core.dtypes import Array
 from fastconv._layout import layout_of, layout_of_shape
 from fastconv._sample.options import check_options
 from fastconv.dask._crops import Crop, crop

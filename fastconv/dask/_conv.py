@@ -7,8 +7,8 @@ import dask.array as da
 import numpy as np
 
 import fastconv
-from fastconv._arguments import Ints, Padding
 from fastconv._conv.run import Options, as_bias, forward_options, resolve, transposed_options
+from fastconv._core.arguments import Ints, Padding
 from fastconv._layout import layout_of_shape
 from fastconv._ranks import for_each_rank
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of, stand_in

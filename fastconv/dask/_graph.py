@@ -16,8 +16,8 @@ from dask.array.core import normalize_chunks, slices_from_chunks
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from fastconv._arrays import as_array
-from fastconv._dtypes import Array, DType
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array, DType
 from fastconv._layout import Layout
 
 # The cells that a box holds along one axis: one range, or several that are joined end to end.
@@ -34,8 +34,8 @@ def as_lazy(value: Any, name: str) -> da.Array:
     elif hasattr(value, "chunks"):
         array = da.asarray(value, chunks=value.chunks if type(value.chunks) is tuple else "auto")
     else:
-        array = da.asarray(as_array(value, name))
-    as_array(array._meta, name)
+        array = da.asarray(as_native(value, name))
+    as_native(array._meta, name)
     if any(math.isnan(size) for size in array.shape):
         raise ValueError(f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes()")
     return array

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from fastconv._windows import Window
+from fastconv._core.windows import Window
 from fastconv.dask._graph import Sizes, sizes_between
 
 

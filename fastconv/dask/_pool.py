@@ -8,11 +8,11 @@ import dask.array as da
 import numpy as np
 
 import fastconv
-from fastconv._arguments import Ints, Padding, as_flag, freeze
-from fastconv._dtypes import Array
+from fastconv._core.arguments import Ints, Padding, as_flag, freeze
+from fastconv._core.dtypes import Array
+from fastconv._core.windows import forward_windows
 from fastconv._layout import layout_of_shape
 from fastconv._ranks import for_each_rank
-from fastconv._windows import forward_windows
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of
 from fastconv.dask._halos import forward_halo, output_chunks
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import fastconv
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 from fastconv._layout import layout_of_shape
 from fastconv._sample.options import check_options
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of, stand_in

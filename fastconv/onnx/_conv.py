@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 from fastconv.onnx._operator import Operator, Outputs, Sizes, check_rank, window_options
 from fastconv.shapes import conv_transpose_output_shape
 

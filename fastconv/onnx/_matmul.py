@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import fastconv
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 from fastconv.onnx._operator import Operator, Outputs
 
 

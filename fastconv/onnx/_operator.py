@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 from onnx.reference.op_run import OpRun
 
 import fastconv
-from fastconv._arguments import as_choice
-from fastconv._dtypes import Array
+from fastconv._core.arguments import as_choice
+from fastconv._core.dtypes import Array
 
 Sizes: TypeAlias = list[int] | None  # an attribute that may be left out
 Outputs: TypeAlias = tuple[Array, ...]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import fastconv
-from fastconv._arguments import as_flag, per_axis
-from fastconv._dtypes import Array
+from fastconv._core.arguments import as_flag, per_axis
+from fastconv._core.dtypes import Array
 from fastconv.onnx._operator import Operator, Outputs, Sizes, check_rank, window_options
 
 

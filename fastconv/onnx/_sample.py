@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 import fastconv
-from fastconv._arguments import as_choice
-from fastconv._dtypes import Array, DType
+from fastconv._core.arguments import as_choice
+from fastconv._core.dtypes import Array, DType
 from fastconv.onnx._operator import Operator, Outputs
 
 _RENAMED_IN_OPSET_20 = {"linear": "bilinear", "cubic": "bicubic"}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastconv
-from fastconv._dtypes import Array, DType, is_float
+from fastconv._core.dtypes import Array, DType, is_float
 from fastconv.testing._ops import Call
 
 # Each float's significant bits, and the exponent that `frexp` gives its least normal number.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fastconv._arrays import as_array
-from fastconv._dtypes import Array
+from fastconv._core.arrays import as_native
+from fastconv._core.dtypes import Array
 from fastconv.testing._bounds import expect
 from fastconv.testing._corners import corners
 from fastconv.testing._judge import Fault, Judge
@@ -56,7 +56,7 @@ class Case:
         if any(array is None for array in args):
             raise TypeError("a case takes no None for an array; leave out a bias that is absent")
         call = Call(
-            OPS[op], tuple(as_array(array, "an argument").copy("K") for array in args), options
+            OPS[op], tuple(as_native(array, "an argument").copy("K") for array in args), options
         )
         require_torch_signature(call)
         expected = expect(call)

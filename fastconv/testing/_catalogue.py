@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._arguments import as_dtype, as_int
-from fastconv._dtypes import DType
+from fastconv._core.arguments import as_dtype, as_int
+from fastconv._core.dtypes import DType
 from fastconv.testing import _pool_cases, _product_cases, _sample_cases
 from fastconv.testing._case import Case
 from fastconv.testing._draw import Draw

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 from fastconv.testing._bounds import Expected, positions
 from fastconv.testing._ops import Call
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import Array, DType, is_float
+from fastconv._core.dtypes import Array, DType, is_float
 
 Draft = tuple[str, tuple[Array, ...], dict[str, Any]]
 Drafts = Iterator[Draft]

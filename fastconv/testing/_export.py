@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._dtypes import Array
-from fastconv._version import __version__
+from fastconv._core.dtypes import Array
+from fastconv._core.version import __version__
 from fastconv.testing._case import Case
 from fastconv.testing._catalogue import Names, cases
 from fastconv.testing._ops import OPS

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._dtypes import Array, is_float
+from fastconv._core.dtypes import Array, is_float
 from fastconv.testing._bounds import Expected
 from fastconv.testing._corners import Corner
 from fastconv.testing._ops import Call

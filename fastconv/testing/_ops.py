@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastconv
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 
 
 class Op(NamedTuple):

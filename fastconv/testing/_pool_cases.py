@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import fastconv
-from fastconv._dtypes import Array
+from fastconv._core.dtypes import Array
 from fastconv.testing._draw import TAILS, Drafts, Draw, channels_last, draft
 
 _NAN, _INF = np.nan, np.inf

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._dtypes import FLOAT32, Array
+from fastconv._core.dtypes import FLOAT32, Array
 from fastconv.testing._draw import TAILS, Draft, Drafts, Draw, channels_last, draft
 
 _MODES = ("bilinear", "nearest", "bicubic")

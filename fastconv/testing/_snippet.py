@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._dtypes import Array, is_float
+from fastconv._core.dtypes import Array, is_float
 from fastconv.testing._case import Case
 from fastconv.testing._ops import OPS
 

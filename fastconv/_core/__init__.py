@@ -1,0 +1,1 @@
+"""What every family needs: arrays, dtypes, layouts, windows, argument checks and threads."""

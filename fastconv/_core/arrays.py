@@ -1,0 +1,116 @@
+"""Taking arrays in, and handing results back through ``out=``."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from fastconv._core.buffers import address
+from fastconv._core.dtypes import Array, DType, c_type, native
+from fastconv._core.foreign import from_foreign
+
+_CACHE_LINE = 64
+_WORTH_ALIGNING_BYTES = 1 << 15
+_OVERLAP_EFFORT = 1000  # candidates that NumPy tries before it assumes that two views overlap
+
+
+def as_array(value: Any, name: str) -> Array:
+    """Return `value` as an array of a supported dtype. Kernels read any array where it lies."""
+    array = value if type(value) is np.ndarray else from_foreign(value, name)
+    dtype = array.dtype
+    if c_type(dtype) is None:
+        if array.ndim == 0 and dtype.kind in "OSU":
+            raise TypeError(f"{name} must be an array, got {type(value).__name__}")
+        raise TypeError(
+            f"{name} has dtype {dtype}, but must hold floats, integers or bools of at most 64 "
+            f"bits: cast it, as in np.asarray({name}, np.float32)"
+        )
+    return array
+
+
+def as_native(value: Any, name: str) -> Array:
+    """Like `as_array`, but aligned and in the CPU's byte order, which may take a copy."""
+    array = as_array(value, name)
+    if array.dtype.isnative and array.flags.aligned:
+        return array
+    return array.astype(native(array.dtype))
+
+
+def empty(shape: tuple[int, ...], dtype: DType) -> Array:
+    """Like ``np.empty``, but a large array starts on a cache line, so no vector straddles two."""
+    size = math.prod(shape) * dtype.itemsize
+    if 0 < size < _WORTH_ALIGNING_BYTES:
+        return np.empty(shape, dtype)
+    if math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize - _CACHE_LINE:
+        raise MemoryError(f"an array of shape {shape} and dtype {dtype} cannot fit in memory")
+    if size == 0:
+        return np.empty(shape, dtype)
+    memory = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -address(memory) % _CACHE_LINE)
+
+
+def check_out(out: Any, shape: tuple[int, ...], dtype: DType, name: str = "out") -> None:
+    """Refuse an ``out=`` that cannot take the result."""
+    if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
+        hint = f": pass {name}.numpy(), which shares its memory" if hasattr(out, "numpy") else ""
+        raise TypeError(f"{name} must be a plain NumPy array, got {type(out).__name__}{hint}")
+    if out.shape != shape:
+        raise ValueError(f"{name} has shape {out.shape}, but the result has shape {shape}")
+    if native(out.dtype) != dtype:
+        raise TypeError(f"{name} has dtype {out.dtype}, but the result has dtype {dtype}")
+    if not out.flags.writeable:
+        raise ValueError(f"{name} is read-only: pass a writeable array")
+
+
+def can_write_directly(out: Array, inputs: tuple[Array | None, ...]) -> bool:
+    """Tell whether a kernel may write a checked `out` while it reads `inputs`."""
+    return (
+        out.flags.aligned
+        and out.dtype.isnative
+        and 0 not in out.strides  # kernels keep running sums in it
+        and not any(array is not None and np.may_share_memory(out, array) for array in inputs)
+    )
+
+
+def destination(
+    shape: tuple[int, ...],
+    dtype: DType,
+    out: Any,
+    inputs: tuple[Array | None, ...],
+    order: tuple[int, ...] | None = None,
+    name: str = "out",
+) -> Array:
+    """Check `out`, and return it if a kernel may write it while reading `inputs`.
+
+    Otherwise return a new array, whose axes lie in memory in the given order. `deliver` then
+    copies it to `out`.
+    """
+    if out is not None:
+        check_out(out, shape, dtype, name)
+        if not _overlaps(out, inputs):
+            return out  # type: ignore[no-any-return]
+    if order is None:
+        return empty(shape, dtype)
+    result = empty(tuple([shape[axis] for axis in order]), dtype)
+    return result.transpose([order.index(axis) for axis in range(len(order))])
+
+
+def _overlaps(out: Array, inputs: tuple[Array | None, ...]) -> bool:
+    """Whether `out` shares memory with an input, or its own elements may share any."""
+    if not out.flags.forc:
+        span = out.itemsize
+        for stride, size in sorted(zip(map(abs, out.strides), out.shape)):
+            if size > 1 and stride < span:
+                return True
+            span += (size - 1) * stride
+    return any(a is not None and np.may_share_memory(out, a, _OVERLAP_EFFORT) for a in inputs)
+
+
+def deliver(result: Array, out: Array | None) -> Array:
+    """Return the result, in `out` if one was given."""
+    if out is None:
+        return result
+    if result is not out:
+        out[...] = result
+    return out

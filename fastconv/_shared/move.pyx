@@ -1,0 +1,431 @@
+"""Copying a box between an array and a buffer of the same dtype, whatever their strides.
+
+The buffer is in the CPU's byte order, and the array need not be. No byte outside the target's
+elements is written, and none outside the span of the source's is read.
+"""
+
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from fastconv._simd.convert cimport load_up_to, store_up_to
+from fastconv._simd.shuffle cimport (
+    even_lanes,
+    odd_lanes,
+    permute_bytes,
+    transpose,
+    unzip_three,
+    zip_high,
+    zip_low,
+    zip_three,
+)
+from fastconv._simd.vec cimport (
+    SIMD_BYTES,
+    Vec,
+    bit_cast,
+    lanes,
+    load,
+    load_part,
+    prefetch_far,
+    splat,
+    store,
+    store_part,
+    zeros,
+)
+
+from .box cimport Axis, Cursor, add_axis, advance, clear, simplify, start_cursor
+from .sizes cimport magnitude
+from .tensor cimport AXES
+
+cdef extern from * nogil:
+    uint64_t reverse_bytes "__builtin_bswap64"(uint64_t bits)
+
+cdef enum:
+    FEWEST_LANES = 4  # fewer elements than this are quicker to copy one by one
+    MAX_LANES = SIMD_BYTES // 4
+
+# Elements that are wide enough to transpose. Only their size matters.
+ctypedef fused word:
+    float
+    double
+
+# One axis of a copy, in bytes.
+ctypedef struct Side:
+    Py_ssize_t extent, source, target
+
+# A box's two inner axes.
+ctypedef struct Rectangle:
+    Side rows, columns  # if either is contiguous in the target, the columns are
+    int size
+    bint swaps
+    # For `shuffle_runs`: a run is as many groups of elements as one shuffle can bring together.
+    Py_ssize_t group_bytes, run_groups, run_start, run_span
+    bint whole_words
+    uint8_t control[SIMD_BYTES]
+
+ctypedef void (*Loop)(char* target, const char* source, const Rectangle* rectangle) noexcept nogil
+
+
+cdef void move_box(
+    char* buffer, char* array, Format format, Box* box, bint reading
+) noexcept nogil:
+    """Read the array's part of a box into the buffer, or write the buffer's part to the array."""
+    if box.empty:
+        return
+    simplify(box, format.size)
+    cdef Rectangle rectangle
+    cdef char* source = array if reading else buffer
+    cdef char* target = buffer if reading else array
+    cdef Py_ssize_t size = format.size
+    rectangle.size, rectangle.swaps = size, format.swapped
+    rectangle.columns = side_of(box.axes[0], size, reading)
+    rectangle.rows = side_of(box.axes[1], size, reading)
+    if magnitude(rectangle.rows.target) == size and magnitude(rectangle.columns.target) != size:
+        rectangle.rows, rectangle.columns = rectangle.columns, rectangle.rows
+    if rectangle.columns.target < 0:
+        flip(&rectangle.columns, &source, &target)
+    cdef Side rows = rectangle.rows
+    if rows.source == -size or (rows.target < 0 and rows.source != size):
+        flip(&rectangle.rows, &source, &target)
+
+    cdef Loop loop = choose_loop(&rectangle)
+    cdef Cursor cursor
+    start_cursor(&cursor)
+    while True:
+        if reading:
+            loop(target + cursor.in_buffer * size, source + cursor.in_array, &rectangle)
+        else:
+            loop(target + cursor.in_array, source + cursor.in_buffer * size, &rectangle)
+        if not advance(&cursor, box):
+            return
+
+
+cdef void read_tensor(const Tensor* buffer, const Tensor* array) noexcept nogil:
+    """Copy a view of an array to a buffer of its shape."""
+    move_tensor(buffer, array, True)
+
+
+cdef void write_tensor(const Tensor* buffer, const Tensor* array) noexcept nogil:
+    """Copy a buffer to a view of an array of its shape."""
+    move_tensor(buffer, array, False)
+
+
+cdef void move_tensor(const Tensor* buffer, const Tensor* array, bint reading) noexcept nogil:
+    cdef Box box
+    cdef int axis
+    clear(&box)
+    for axis in range(AXES):
+        add_axis(
+            &box, array.shape[axis], array.strides[axis], buffer.strides[axis] // array.format.size
+        )
+    move_box(buffer.data, array.data, array.format, &box, reading)
+
+
+cdef inline Side side_of(Axis axis, Py_ssize_t size, bint reading) noexcept nogil:
+    if reading:
+        return Side(axis.extent, axis.stride, axis.pitch * size)
+    return Side(axis.extent, axis.pitch * size, axis.stride)
+
+
+cdef inline void flip(Side* side, char** source, char** target) noexcept nogil:
+    """Visit an axis from its other end."""
+    source[0] += (side.extent - 1) * side.source
+    target[0] += (side.extent - 1) * side.target
+    side.source, side.target = -side.source, -side.target
+
+
+cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
+    cdef Side rows = rectangle.rows, columns = rectangle.columns
+    cdef Py_ssize_t size = rectangle.size, width = SIMD_BYTES // size
+    cdef bint plain = not rectangle.swaps, words = plain and size >= 4
+    cdef bint dense = rows.target == columns.extent * size
+    if columns.target == size:
+        if words and rows.source == size and columns.source != size:
+            if dense and columns.extent in (2, 3, 4, 8) and rows.extent >= FEWEST_LANES:
+                return <Loop>interleave[float] if size == 4 else <Loop>interleave[double]
+            if columns.source == rows.extent * size and 2 <= rows.extent <= 4:
+                if columns.extent >= width:
+                    return <Loop>deinterleave[float] if size == 4 else <Loop>deinterleave[double]
+            if min(rows.extent, columns.extent) >= min(<Py_ssize_t>FEWEST_LANES, width):
+                return <Loop>transpose_squares[float] if size == 4 else <Loop>transpose_squares[double]
+        if dense and plan_shuffle(rectangle, columns, rows):
+            rectangle.rows, rectangle.columns = Side(1, 0, 0), rows
+            return shuffle_runs
+        if plain and columns.source == size:
+            return copy_rows
+        if words and columns.extent >= FEWEST_LANES and columns.source in (0, 2 * size):
+            return <Loop>subsample[float] if size == 4 else <Loop>subsample[double]
+        if plan_shuffle(rectangle, Side(1, 0, 0), columns):
+            return shuffle_runs
+    if columns.extent < min(rows.extent, 8):
+        rectangle.rows, rectangle.columns = columns, rows
+    return copy_singly
+
+
+# Rows that are contiguous on both sides.
+
+cdef void copy_rows(char* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    cdef Side rows = rectangle.rows
+    cdef Py_ssize_t length = rectangle.columns.extent * rectangle.size, row, x
+    cdef Py_ssize_t last = length - SIMD_BYTES
+    cdef const uint8_t* start
+    cdef uint8_t* to
+    for row in range(rows.extent):
+        start, to = <const uint8_t*>source + row * rows.source, <uint8_t*>target + row * rows.target
+        if last < 0:
+            store_part(to, load_part(start, length), length)
+            continue
+        for x from 0 <= x < last by SIMD_BYTES:
+            store(to + x, load(start + x))
+        store(to + last, load(start + last))  # overlapping the one before is cheaper than a mask
+
+
+# Any strides, an element at a time.
+
+cdef void copy_singly(char* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    if rectangle.size == 1:
+        copy_elements(target, source, rectangle, sizeof(uint8_t))
+    elif rectangle.size == 2:
+        copy_elements(target, source, rectangle, sizeof(uint16_t))
+    elif rectangle.size == 4:
+        copy_elements(target, source, rectangle, sizeof(uint32_t))
+    else:
+        copy_elements(target, source, rectangle, sizeof(uint64_t))
+
+
+cdef inline void copy_elements(
+    char* target, const char* source, const Rectangle* rectangle, int size
+) noexcept nogil:
+    cdef Side rows = rectangle.rows, columns = rectangle.columns
+    cdef bint swaps = rectangle.swaps
+    cdef Py_ssize_t row, column
+    cdef uint64_t bits
+    for row in range(rows.extent):
+        for column in range(columns.extent):
+            bits = 0
+            memcpy(&bits, source + row * rows.source + column * columns.source, size)
+            if swaps:
+                bits = reverse_bytes(bits) >> (64 - 8 * size)
+            memcpy(target + row * rows.target + column * columns.target, &bits, size)
+
+
+# Elements that lie close together in the source, by one shuffle of bytes. This serves flipped and
+# stepped rows, reversed or dropped channels, and the other byte order.
+
+cdef bint plan_shuffle(Rectangle* rectangle, Side group, Side along) noexcept nogil:
+    """Plan to fill a contiguous row with groups of elements, such as pixels, if that pays."""
+    cdef Py_ssize_t size = rectangle.size, group_bytes = group.extent * size
+    cdef Py_ssize_t span = (group.extent - 1) * magnitude(group.source) + size
+    if max(span, 2 * group_bytes) > SIMD_BYTES or along.extent * group_bytes < SIMD_BYTES:
+        return False
+    cdef Py_ssize_t groups = min(SIMD_BYTES // group_bytes, along.extent)
+    if along.source:
+        groups = min(groups, (SIMD_BYTES - span) // magnitude(along.source) + 1)
+    if groups < 2 or groups * group.extent < min(<Py_ssize_t>FEWEST_LANES, SIMD_BYTES // size):
+        return False
+
+    cdef Py_ssize_t start = min((group.extent - 1) * group.source, 0)
+    start += min((groups - 1) * along.source, 0)
+    rectangle.group_bytes, rectangle.run_groups, rectangle.run_start = group_bytes, groups, start
+    rectangle.run_span = span + (groups - 1) * magnitude(along.source)
+    cdef Py_ssize_t i, j, byte, place = 0
+    store(&rectangle.control[0], splat(<uint8_t>0))
+    for i in range(groups):
+        for j in range(group.extent):
+            for byte in range(size):
+                rectangle.control[place] = i * along.source + j * group.source - start + (
+                    size - 1 - byte if rectangle.swaps else byte
+                )
+                place += 1
+    rectangle.whole_words = (size | along.source | group.source) % 4 == 0 and not rectangle.swaps
+    return True
+
+
+cdef void shuffle_runs(char* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    cdef Side rows = rectangle.rows, along = rectangle.columns
+    cdef Vec[uint8_t] control = load(&rectangle.control[0]), run
+    cdef bint whole_words = rectangle.whole_words
+    cdef Py_ssize_t groups = rectangle.run_groups, last = along.extent - groups, row, x
+    cdef Py_ssize_t run_bytes = groups * rectangle.group_bytes
+    # Whole vectors may pass the end of a run, but not the end of the row.
+    cdef Py_ssize_t source_bytes = max(last * along.source, 0) + rectangle.run_span
+    cdef Py_ssize_t target_bytes = along.extent * along.target
+    cdef const uint8_t* start
+    cdef uint8_t* to
+    for row in range(rows.extent):
+        start = <const uint8_t*>source + row * rows.source + rectangle.run_start
+        to = <uint8_t*>target + row * rows.target
+        for x from 0 <= x < along.extent by groups:
+            x = min(x, last)
+            run = load_up_to(start + x * along.source, source_bytes - x * along.source, start)
+            run = permute_bytes(run, control, whole_words)
+            if x * along.target + SIMD_BYTES <= target_bytes:
+                store(to + x * along.target, run)
+            else:
+                store_part(to + x * along.target, run, run_bytes)
+
+
+# Loops over words. Their addresses need no alignment, so they move as bytes.
+
+cdef inline Vec[word] load_words(
+    const char* source, Py_ssize_t count, const word* like
+) noexcept nogil:
+    """Load a vector, or the first `count` words of one."""
+    cdef const uint8_t* start = <const uint8_t*>source
+    if count >= lanes(like):
+        return bit_cast(load(start), like)
+    return load_part(<const word*>start, count)
+
+
+cdef inline void store_words(char* target, Vec[word] words, Py_ssize_t count) noexcept nogil:
+    store_up_to(<uint8_t*>target, bit_cast(words, <uint8_t*>target), count * sizeof(word))
+
+
+cdef void subsample(word* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    """Fill rows from every other word, or from one word each."""
+    cdef const word* like = NULL
+    cdef Side rows = rectangle.rows, columns = rectangle.columns
+    cdef Py_ssize_t width = lanes(like), count = min(columns.extent, width), row, x
+    cdef const char* start
+    cdef Vec[word] words, more = zeros(like)
+    cdef word value
+    for row in range(rows.extent):
+        for x from 0 <= x < columns.extent by width:
+            x = min(x, columns.extent - count)
+            start = source + row * rows.source + x * columns.source
+            if columns.source == 0:
+                memcpy(&value, start, sizeof(word))
+                words = repeat_bits(value)
+            else:
+                if x + width < columns.extent:
+                    more = load_words(start + SIMD_BYTES, width, like)
+                elif 2 * count > width:
+                    more = load_words(start + SIMD_BYTES, 2 * count - 1 - width, like)
+                words = even_lanes(load_words(start, 2 * count - 1, like), more)
+            store_words(<char*>target + row * rows.target + x * sizeof(word), words, count)
+
+
+cdef inline Vec[word] repeat_bits(word value) noexcept nogil:
+    """Like `splat`, but by no float arithmetic, which could change a NaN's bits."""
+    if word is float:
+        return bit_cast(splat((<uint32_t*>&value)[0]), &value)
+    else:
+        return bit_cast(splat((<uint64_t*>&value)[0]), &value)
+
+
+cdef inline void interleave_ways(
+    char* target, const char* source, Py_ssize_t pitch, Py_ssize_t length, Py_ssize_t count,
+    int ways, const word* like,
+) noexcept nogil:
+    """Deal `ways` rows, a constant 2, 3, 4 or 8, into one, `count` words of each at a time."""
+    cdef Vec[word] parts[8]
+    cdef Vec[word] zipped[8]
+    cdef Py_ssize_t width = lanes(like), x, way, _round
+    for x from 0 <= x < length by count:
+        x = min(x, length - count)
+        for way in range(ways):
+            parts[way] = load_words(source + way * pitch + x * sizeof(word), count, like)
+        if ways == 3:
+            zip_three(parts, like)
+        for _round in range(0 if ways == 3 else 1 + ways // 4):  # log2(ways)
+            for way in range(ways // 2):
+                zipped[2 * way] = zip_low(parts[way], parts[way + ways // 2])
+                zipped[2 * way + 1] = zip_high(parts[way], parts[way + ways // 2])
+            for way in range(ways):
+                parts[way] = zipped[way]
+        for way in range(ways):
+            if count * ways > way * width:
+                store_words(
+                    target + (x * ways + way * width) * sizeof(word), parts[way],
+                    count * ways - way * width,
+                )
+
+
+cdef inline void interleave_rows(
+    char* target, const char* source, Py_ssize_t pitch, Py_ssize_t length, int ways,
+    const word* like,
+) noexcept nogil:
+    if length >= lanes(like):
+        interleave_ways(target, source, pitch, length, lanes(like), ways, like)
+    else:
+        interleave_ways(target, source, pitch, length, length, ways, like)
+
+
+cdef void interleave(word* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    cdef const word* like = NULL
+    cdef Py_ssize_t pitch = rectangle.columns.source, length = rectangle.rows.extent
+    if rectangle.columns.extent == 2:
+        interleave_rows(<char*>target, source, pitch, length, 2, like)
+    elif rectangle.columns.extent == 3:
+        interleave_rows(<char*>target, source, pitch, length, 3, like)
+    elif rectangle.columns.extent == 4:
+        interleave_rows(<char*>target, source, pitch, length, 4, like)
+    else:
+        interleave_rows(<char*>target, source, pitch, length, 8, like)
+
+
+cdef inline void deinterleave_ways(
+    char* target, Py_ssize_t pitch, const char* source, Py_ssize_t length, int ways,
+    const word* like,
+) noexcept nogil:
+    """Deal one row, such as a photo's, into a constant 2, 3 or 4 that are a vector or longer."""
+    cdef Vec[word] parts[4]
+    cdef Vec[word] low, high
+    cdef Py_ssize_t width = lanes(like), x, way, _round
+    for x from 0 <= x < length by width:
+        x = min(x, length - width)
+        for way in range(ways):
+            parts[way] = load_words(source + (x * ways + way * width) * sizeof(word), width, like)
+        if ways == 2:
+            parts[0], parts[1] = even_lanes(parts[0], parts[1]), odd_lanes(parts[0], parts[1])
+        if ways == 3:
+            unzip_three(parts, like)
+        for _round in range(2 if ways == 4 else 0):
+            low, high = odd_lanes(parts[0], parts[1]), odd_lanes(parts[2], parts[3])
+            parts[0] = even_lanes(parts[0], parts[1])
+            parts[1] = even_lanes(parts[2], parts[3])
+            parts[2], parts[3] = low, high
+        for way in range(ways):
+            store_words(target + way * pitch + x * sizeof(word), parts[way], width)
+
+
+cdef void deinterleave(word* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    cdef const word* like = NULL
+    cdef Py_ssize_t pitch = rectangle.rows.target, length = rectangle.columns.extent
+    if rectangle.rows.extent == 2:
+        deinterleave_ways(<char*>target, pitch, source, length, 2, like)
+    elif rectangle.rows.extent == 3:
+        deinterleave_ways(<char*>target, pitch, source, length, 3, like)
+    else:
+        deinterleave_ways(<char*>target, pitch, source, length, 4, like)
+
+
+cdef void transpose_squares(word* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    cdef const word* like = NULL
+    cdef Side rows = rectangle.rows, columns = rectangle.columns
+    cdef Vec[word] square[MAX_LANES]
+    cdef Py_ssize_t width = lanes(like), row, column, i
+    cdef Py_ssize_t high = min(rows.extent, width), wide = min(columns.extent, width)
+    cdef const char* start
+    cdef char* to
+    for column from 0 <= column < columns.extent by width:
+        column = min(column, columns.extent - wide)  # a last square overlaps the one before it
+        for row from 0 <= row < rows.extent by width:
+            row = min(row, rows.extent - high)
+            start = source + row * sizeof(word) + column * columns.source
+            to = <char*>target + row * rows.target + column * sizeof(word)
+            if high == width:
+                for i in range(width):
+                    square[i] = load_words(start + min(i, wide - 1) * columns.source, width, like)
+                    prefetch_far(start + (width + i) * columns.source)
+            else:
+                for i in range(width):
+                    square[i] = load_words(start + min(i, wide - 1) * columns.source, high, like)
+            transpose(square, like)
+            if wide == width:
+                for i in range(width):
+                    if i < high:
+                        store_words(to + i * rows.target, square[i], width)
+            else:
+                for i in range(width):
+                    if i < high:
+                        store_words(to + i * rows.target, square[i], wide)

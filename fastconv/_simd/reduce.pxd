@@ -1,0 +1,74 @@
+from libc.stdint cimport uint8_t
+
+from .vec cimport Vec
+
+ctypedef Vec[uint8_t] Bytes
+
+
+cdef extern from "fastconv/_simd/reduce.h" nogil:
+    ctypedef long long int128_t "__int128"
+
+    ctypedef struct MaxInt8 "simd::Max<int8_t>":
+        pass
+    ctypedef struct MaxInt16 "simd::Max<int16_t>":
+        pass
+    ctypedef struct MaxInt32 "simd::Max<int32_t>":
+        pass
+    ctypedef struct MaxInt64 "simd::Max<int64_t>":
+        pass
+    ctypedef struct MaxInt128 "simd::Max<__int128>":
+        pass
+    ctypedef struct MaxUint8 "simd::Max<uint8_t>":
+        pass
+    ctypedef struct MaxUint16 "simd::Max<uint16_t>":
+        pass
+    ctypedef struct MaxUint32 "simd::Max<uint32_t>":
+        pass
+    ctypedef struct MaxUint64 "simd::Max<uint64_t>":
+        pass
+    ctypedef struct MaxFloat32 "simd::Max<float>":
+        pass
+    ctypedef struct MaxFloat64 "simd::Max<double>":
+        pass
+    ctypedef struct SumInt16 "simd::Sum<int16_t>":
+        pass
+    ctypedef struct SumInt128 "simd::Sum<__int128>":
+        pass
+    ctypedef struct SumFloat32 "simd::Sum<float>":
+        pass
+    ctypedef struct SumFloat64 "simd::Sum<double>":
+        pass
+
+
+cdef extern from "fastconv/_simd/reduce.h" namespace "simd" nogil:
+    Bytes neutral(const void* how)
+    Bytes combine(Bytes a, Bytes b, const void* how)
+    Bytes combine(Bytes a, Bytes b, Bytes c, const void* how)
+    Bytes divisors_of(double divisor, const void* how)
+    Bytes divided(Bytes total, Bytes divisors, const void* how)
+    Bytes even_elements(Bytes a, Bytes b, const void* how)
+    Bytes halved(Bytes a, Bytes b, const void* how)
+    Bytes halved(Bytes a, Bytes b, Bytes next_a, Bytes next_b, const void* how)
+    Bytes move_elements(Bytes v, Bytes index, const void* how)
+
+    Bytes load_before(const uint8_t* source, const uint8_t* end)
+    void store_first(uint8_t* target, Bytes v, Py_ssize_t size, const void* how)
+
+
+# `how` is a null pointer to one of these.
+ctypedef fused reduction:
+    MaxInt8
+    MaxInt16
+    MaxInt32
+    MaxInt64
+    MaxInt128
+    MaxUint8
+    MaxUint16
+    MaxUint32
+    MaxUint64
+    MaxFloat32
+    MaxFloat64
+    SumInt16
+    SumInt128
+    SumFloat32
+    SumFloat64

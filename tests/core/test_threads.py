@@ -1,0 +1,162 @@
+"""How many threads a call gets, and that the number never shows in its result."""
+
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+import fastconv
+from fastconv._core import process as _process
+from fastconv._core import threads as _threads
+from tests.operations import OPERATIONS, bits, digest, draw
+from tests.processes import linux_only, needs_openmp, run_python
+
+any_isa = pytest.mark.any_isa
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_same_bits_at_every_thread_count(name, set_threads, monkeypatch):
+    monkeypatch.setattr(_threads, "_WORTH_A_TEAM_NS", 0)  # small calls have more threads than work
+    for seed in range(10):
+        call = draw(name, seed, large=seed < 3)
+        set_threads(1)
+        expected = bits(call.run())
+        for threads in (2, 3, 16):
+            set_threads(threads)
+            assert bits(call.run()) == expected, f"{threads} threads: {call}"
+
+
+@any_isa
+def test_same_bits_when_openmp_grants_fewer_threads_than_asked():
+    code = "import fastconv, tests.operations as o; fastconv.set_num_threads(7); print(o.digest())"
+    assert run_python(code, OMP_THREAD_LIMIT="2") == str(digest())
+
+
+@any_isa
+def test_calls_from_many_python_threads(set_threads):
+    set_threads(2)
+    calls = [draw(name, seed, large=seed == 0) for name in OPERATIONS for seed in range(3)]
+    repeated = [call for call in calls for _ in range(3)]
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda call: bits(call.run()), repeated))
+    for i, call in enumerate(calls):
+        assert results[3 * i : 3 * i + 3] == [bits(call.run())] * 3, str(call)
+
+
+@any_isa
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_python_runs_while_a_kernel_does(name, set_threads):
+    """The interpreter never switches threads by itself here, so the kernel must release the GIL."""
+    call, inside, seen = draw(name, large=True), [], threading.Event()
+
+    def spy(frame, event, _):
+        if frame.f_code is _threads.launch.__code__ and event in ("call", "return"):
+            inside[:] = [True] * (event == "call")
+
+    def keep_calling():
+        sys.setprofile(spy)
+        for _ in range(2000):
+            if not seen.is_set():
+                call.run()
+
+    worker, interval = threading.Thread(target=keep_calling), sys.getswitchinterval()
+    set_threads(1)
+    sys.setswitchinterval(1000)
+    try:
+        worker.start()
+        while worker.is_alive():
+            if inside:
+                seen.set()
+            worker.join(1e-4)
+    finally:
+        sys.setswitchinterval(interval)
+    assert seen.is_set()
+
+
+@any_isa
+@needs_openmp
+def test_set_num_threads_overrides_the_default_in_every_thread(set_threads):
+    default = fastconv.get_num_threads()
+    set_threads(np.int64(default + 5))
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+        assert fastconv.get_num_threads() == default + 5
+        assert pool.submit(fastconv.get_num_threads).result() == default + 5
+    set_threads(None)
+    assert fastconv.get_num_threads() == default
+
+
+@any_isa
+@pytest.mark.parametrize("n", [0, -1, 2**40, 2.0, "2", True])
+def test_a_bad_thread_count_changes_nothing(n):
+    before = fastconv.get_num_threads()
+    with pytest.raises((TypeError, ValueError), match="n must be"):
+        fastconv.set_num_threads(n)
+    assert fastconv.get_num_threads() == before
+
+
+@any_isa
+@linux_only
+@needs_openmp
+@pytest.mark.parametrize(
+    ("limit", "environment", "most"),
+    [
+        ("", {}, 1024),
+        ("", {"OMP_NUM_THREADS": "1"}, 1),
+        ("", {"OMP_NUM_THREADS": "999"}, 999),
+        ("", {"OMP_PROC_BIND": "true"}, 1024),
+        ("import threadpoolctl; threadpoolctl.threadpool_limits(1)", {}, 1),
+        ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {}, 1),
+        ("fastconv._core.process.cpu_quota = lambda: 1", {}, 1),
+    ],
+)
+def test_default_team_respects_limits(limit, environment, most):
+    printed = run_python(
+        f"""
+        import os, time, fastconv, numpy as np
+        {limit}
+        fastconv.matmul(np.ones((300, 300)), np.ones((300, 300)))
+        for _ in range(500):  # a joined thread stays listed for a moment
+            time.sleep(0.01 * (len(os.listdir("/proc/self/task")) > fastconv.get_num_threads()))
+        print(fastconv.get_num_threads(), len(os.listdir("/proc/self/task")))
+        """,
+        OPENBLAS_NUM_THREADS="1",
+        **environment,
+    )
+    expected = min(most, len(os.sched_getaffinity(0)), _process.cpu_quota() or most)
+    assert printed == f"{expected} {expected}"
+
+
+V1 = "3:cpuset:/other\n2:cpu,cpuacct:/pod/box\n"
+
+
+def v1(folder, quota):
+    return {f"cpu/{folder}/cpu.cfs_quota_us": quota, f"cpu/{folder}/cpu.cfs_period_us": "100000"}
+
+
+@any_isa
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("", {}, None),
+        ("0::/\n", {"cpu.max": "max 100000"}, None),
+        ("0::/\n", {"cpu.max": "400000 100000"}, 4),
+        ("0::/\n", {"cpu.max": "150000 100000"}, 2),
+        ("0::/\n", {"cpu.max": "1000 100000"}, 1),
+        ("0::/a/b:c\n", {"a/b:c/cpu.max": "800000 100000", "a/cpu.max": "150000 50000"}, 3),
+        ("0::/a\n", {"b/cpu.max": "100000 100000"}, None),
+        ("0::/host/path\n", {"cpu.max": "200000 100000"}, 2),
+        (V1, v1("pod/box", "-1"), None),
+        (V1, v1("pod/box", "-1") | v1("pod", "250000") | v1("other", "100000"), 3),
+        (V1, v1(".", "200000"), 2),
+    ],
+)
+def test_cgroup_quota(tmp_path, membership, files, expected):
+    tree = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": membership, **tree}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert _process.cpu_quota(str(tmp_path)) == expected
