@@ -3,6 +3,8 @@
 import copy
 import os
 import re
+import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -11,7 +13,9 @@ from typing import ClassVar
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
+
+if sys.platform == "win32":
+    sys.exit("fastconv does not support Windows. It runs on Linux, which WSL provides.")
 
 PACKAGE = Path("fastconv")
 SHARED_UTILITY = "fastconv._core._cyutility"  # Cython writes it, for code that all modules share
@@ -22,6 +26,13 @@ MOST_JOBS = 8  # each compiler takes hundreds of megabytes
 ISA_FLAGS = {"baseline": []}
 if sysconfig.get_platform().endswith("x86_64"):  # the target, also in a cross build
     ISA_FLAGS |= {"avx2": ["-march=x86-64-v3"], "avx512": ["-march=x86-64-v4"]}
+
+# The instructions that `_simd/dot.h` writes as assembly. An older assembler lacks some of them.
+DOT_PRODUCTS = {
+    "AVX2_VNNI": "{vex} vpdpbusd %ymm0, %ymm1, %ymm2",
+    "AVX512_VNNI": "vpdpbusd %zmm0, %zmm1, %zmm2",
+    "AVX512_BF16": "vdpbf16ps %zmm0, %zmm1, %zmm2",
+}
 
 COMPILE_FLAGS = [
     "-std=c++17",
@@ -54,6 +65,7 @@ DIRECTIVES = {
     "initializedcheck": SANITIZE,
     "cdivision": True,
     "auto_pickle": False,
+    "freethreading_compatible": True,
     "show_performance_hints": not SANITIZE,
 }
 
@@ -106,7 +118,7 @@ def builds_of(module: Extension) -> list[Extension]:
 
 
 class BuildKernels(build_ext):
-    """Compile in parallel, with OpenMP if the compiler has it."""
+    """Compile in parallel, with as much as the compiler and its assembler can do."""
 
     user_options: ClassVar = [
         *build_ext.user_options,
@@ -135,12 +147,22 @@ class BuildKernels(build_ext):
         super().run()
 
     def build_extensions(self) -> None:
-        if self.has_openmp():
-            for module in self.extensions:
-                module.extra_compile_args.append("-fopenmp")
-                module.extra_link_args.append("-fopenmp")
-        else:
+        openmp = ["-fopenmp"]
+        if not self.can_build("#include <omp.h>\nint threads = omp_get_max_threads();", openmp):
             self.warn("this compiler has no OpenMP, so fastconv will run on one thread")
+            openmp = []
+        for isa, flags in ISA_FLAGS.items():
+            if flags and not self.can_build("", flags):
+                self.warn(f"this compiler lacks {flags[0]}, so fastconv will not use {isa}")
+                self.extensions = [m for m in self.extensions if f".{isa}." not in m.name]
+        missing = [
+            f"-DSIMD_WITHOUT_{name}"
+            for name, instruction in DOT_PRODUCTS.items()
+            if "avx2" in ISA_FLAGS and not self.can_build(f'asm("{instruction}");', [])
+        ]
+        for module in self.extensions:
+            module.extra_compile_args += openmp + missing
+            module.extra_link_args += openmp
         super().build_extensions()
 
     def build_extension(self, module: Extension) -> None:
@@ -149,18 +171,13 @@ class BuildKernels(build_ext):
         builder.build_temp = os.path.join(self.build_temp, module.name)
         build_ext.build_extension(builder, module)
 
-    def has_openmp(self) -> bool:
+    def can_build(self, code: str, flags: list[str]) -> bool:
+        """Compile and link a probe, quietly: its failure is not the build's."""
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "probe.cpp")
-            source.write_text("#include <omp.h>\nint main() { return omp_get_max_threads(); }\n")
-            try:
-                objects = self.compiler.compile([str(source)], folder, extra_postargs=["-fopenmp"])
-                self.compiler.link_executable(
-                    objects, "probe", folder, extra_postargs=["-fopenmp"], target_lang="c++"
-                )
-            except (CompileError, LinkError):
-                return False
-        return True
+            source.write_text(code + "\nint main() {}\n")
+            command = [*self.compiler.compiler_so_cxx, *flags, source, "-o", Path(folder, "probe")]
+            return subprocess.run(command, capture_output=True).returncode == 0
 
 
 if __name__ == "__main__":  # Cython's worker processes may import this file

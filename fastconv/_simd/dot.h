@@ -1,7 +1,8 @@
 // Multiply-adds whose 32-bit lanes each hold several narrow values.
 //
 // VNNI and BF16 are not part of any instruction-set level, so they are written as assembly, which
-// needs no compiler flag. The front asks for them only on a CPU that has them.
+// needs no compiler flag. They are asked for only on a CPU that has them. `setup.py` defines
+// SIMD_WITHOUT_<name> for those that the assembler does not know.
 #pragma once
 
 #include "vec.h"
@@ -11,8 +12,16 @@
 #else
 #define SIMD_HAS_INT16_PAIRS 0
 #endif
-#define SIMD_MAY_HAVE_BYTE_QUADS (SIMD_BYTES >= 32)
-#define SIMD_MAY_HAVE_BFLOAT16_PAIRS (SIMD_BYTES == 64)
+#if (SIMD_BYTES == 32 && !SIMD_WITHOUT_AVX2_VNNI) || (SIMD_BYTES == 64 && !SIMD_WITHOUT_AVX512_VNNI)
+#define SIMD_MAY_HAVE_BYTE_QUADS 1
+#else
+#define SIMD_MAY_HAVE_BYTE_QUADS 0
+#endif
+#if SIMD_BYTES == 64 && !SIMD_WITHOUT_AVX512_BF16
+#define SIMD_MAY_HAVE_BFLOAT16_PAIRS 1
+#else
+#define SIMD_MAY_HAVE_BFLOAT16_PAIRS 0
+#endif
 
 namespace simd {
 
@@ -26,6 +35,8 @@ template <class T> SIMD_INLINE Vec<T> dot_add(Vec<T> a, Vec<T> b, Vec<T> sum, in
         if (depth == 2) return {sum.raw + (Raw<T>)_mm_madd_epi16((Register)a.raw, (Register)b.raw)};
 #else
         if (depth == 2) return {sum.raw + (Raw<T>)X86(madd_epi16)((Register)a.raw, (Register)b.raw)};
+#endif
+#if SIMD_MAY_HAVE_BYTE_QUADS
         if (depth == 4) {
             Raw<T> total = sum.raw;
 #if SIMD_BYTES == 64
@@ -38,7 +49,7 @@ template <class T> SIMD_INLINE Vec<T> dot_add(Vec<T> a, Vec<T> b, Vec<T> sum, in
 #endif
     }
 #endif
-#if SIMD_BYTES == 64
+#if SIMD_MAY_HAVE_BFLOAT16_PAIRS
     if constexpr (std::is_same_v<T, float>) {
         if (depth == 2) {
             Raw<T> total = sum.raw;
