@@ -47,7 +47,7 @@ def markdown(columns: dict[str, str], rows: list[list[str]]) -> str:
 
 def section(race: Race, outcomes: list[Outcome]) -> str:
     versions = [f"{name} {version}" for name, version in race.versions().items() if name != "plain"]
-    groups = table.by_family(outcomes)
+    groups = table.by_set(outcomes)
     parts = [
         f"{machine.describe(race.threads, race.isa, race.peak)}.\n"
         f"{platform.system()}, Python {platform.python_version()}, {', '.join(versions)}.",
@@ -66,7 +66,7 @@ def section(race: Race, outcomes: list[Outcome]) -> str:
 def draw(race: Race, outcomes: list[Outcome]) -> Figure:
     """Chart each core workload's ratio to its fastest peer, one panel a family."""
     shown = [outcome for outcome in outcomes if outcome.ratio and outcome.counted]
-    groups = table.by_family(shown)
+    groups = table.by_set(shown)
     ratios = [outcome.ratio for family in TITLES for outcome in groups[family]]
     figure = Figure(figsize=(13, 6.8), layout="constrained")
     figure.suptitle("fastconv's speed over the fastest peer of each workload", fontsize=15)

@@ -18,6 +18,7 @@ Arrays = tuple[np.ndarray, ...]
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 ANGLE = 0.3
 FLOW = 0.04
+LARGE = 1e8  # from this many multiply-adds or window cells on, a check skips rows or channels
 
 
 def random_array(shape: Shape, dtype: np.dtype, seed: int) -> np.ndarray:
@@ -27,7 +28,9 @@ def random_array(shape: Shape, dtype: np.dtype, seed: int) -> np.ndarray:
         limits = np.iinfo(dtype)
         return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
     drawn = rng.random(shape, np.float64 if dtype == np.float64 else np.float32)
-    return (2 * drawn - 1).astype(dtype, copy=False)
+    drawn *= 2
+    drawn -= 1
+    return drawn.astype(dtype, copy=False)
 
 
 def first_and_last(length: int) -> slice:
@@ -37,11 +40,17 @@ def first_and_last(length: int) -> slice:
 class Workload:
     """One call to time. Only the part of its result that `checked` selects is verified."""
 
+    peers: tuple[str, ...] | None = None  # all that have the operation, unless they are named
+    calls_per_timing = 1
+
     def __init__(self, name: str, op: str, dtype: str, options: dict[str, Any]) -> None:
         self.name, self.op, self.options = name, op, options
         self.dtype = np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
         self.result_dtype = self.dtype
-        self.family, self.core = "", False  # set by the file that lists the workload
+
+    def among(self, *peers: str) -> "Workload":
+        self.peers = peers
+        return self
 
     def inputs(self) -> Arrays:
         """Return the positional arguments, the same in every process."""
@@ -56,6 +65,9 @@ class Workload:
 
     def multiply_adds(self, outputs: int) -> int:
         return 0
+
+    def bytes_moved(self, inputs: Arrays, results: Arrays) -> int:
+        return sum(array.nbytes for array in inputs + results)
 
     def agrees(self, got: np.ndarray, expected: np.ndarray) -> bool:
         allowed = TOLERANCES.get(self.dtype.name, 0) * np.abs(expected).max()
@@ -103,6 +115,15 @@ class Conv(Spatial):
     def __init__(self, name: str, shape: Shape, weight: Shape, **options: Any) -> None:
         super().__init__(name, f"{self.stem}{len(shape) - 2}d", shape, **options)
         self.weight, self.groups = weight, options.get("groups", 1)
+        self.part += self.thinned() if self.is_large() else ()
+
+    def is_large(self) -> bool:
+        padded = (n + 2 * pad for n, pad in zip(self.shape[2:], self.per_axis("padding", 0)))
+        return math.prod(padded) * math.prod(self.weight) > LARGE
+
+    def thinned(self) -> tuple[slice, ...]:
+        """The channels and rows that are checked, if the layer is large."""
+        return slice(None), slice(None, None, 5)
 
     def out_channels(self) -> int:
         return self.weight[0]
@@ -113,8 +134,15 @@ class Conv(Spatial):
 
     def expected(self, reference: Any) -> Arrays:
         x, weight, bias = self.inputs()
-        operands = (array.astype(np.float64) for array in (self.checked(x), weight, bias))
-        return (getattr(reference, self.op)(*operands, **self.options),)
+        x, options = self.channels_first(x)[self.part[0]], dict(self.options)
+        channels, rows = (*self.part, slice(None), slice(None))[1:3]
+        if channels.step:
+            weight, bias = weight[:, channels], bias[channels]
+        if rows.step:
+            first, *others = self.per_axis("stride", 1)
+            options["stride"] = (first * rows.step, *others)
+        operands = (array.astype(np.float64) for array in (x, weight, bias))
+        return (getattr(reference, self.op)(*operands, **options),)
 
     def multiply_adds(self, outputs: int) -> int:
         return outputs * math.prod(self.weight[1:])
@@ -124,6 +152,9 @@ class ConvTranspose(Conv):
     """A transposed convolution with a bias."""
 
     stem = "conv_transpose"
+
+    def thinned(self) -> tuple[slice, ...]:
+        return (slice(None, None, 5),) if self.groups == 1 else ()
 
     def out_channels(self) -> int:
         return self.weight[1] * self.groups
@@ -140,14 +171,19 @@ class Pool(Spatial):
         super().__init__(name, op, shape, kernel_size=kernel_size, **options)
         self.kernel = self.per_axis("kernel_size", 1)
         self.part += (first_and_last(shape[1]),)
+        self.step = 1  # between the outputs that are checked, along each axis
+        if options.get("stride") == 1 and math.prod(shape[2:]) * math.prod(self.kernel) > LARGE:
+            self.step = 13
+            self.part += (slice(None, None, self.step),) * self.rank
 
     def inputs(self) -> Arrays:
         return (self.image(),)
 
     def expected(self, reference: Any) -> Arrays:
-        x = self.checked(self.image())
+        x = self.channels_first(self.image())[self.part[:2]]
         x = x.astype(np.int64 if self.dtype.kind in "iu" else np.float64)
-        result = getattr(reference, self.op)(x, **self.options)
+        options = self.options | ({"stride": self.step} if self.step > 1 else {})
+        result = getattr(reference, self.op)(x, **options)
         return result if isinstance(result, tuple) else (result,)
 
 
@@ -160,6 +196,12 @@ class MaxPool(Pool):
 
 class AvgPool(Pool):
     stem = "avg_pool"
+
+
+class GlobalAverage(AvgPool):
+    def __init__(self, name: str, shape: Shape) -> None:
+        super().__init__(name, shape, shape[2:])
+        self.op, self.options = f"adaptive_{self.op}", {"output_size": 1}
 
 
 class Sample(Spatial):
@@ -256,11 +298,16 @@ class MatMul(Workload):
     ) -> None:
         super().__init__(name, "matmul", dtype, {})
         self.a, self.b, self.axes, self.views = a, b, axes, views
+        large_batch = len(a) == 3 and axes is None and math.prod(a) + math.prod(b) > 2e6
+        self.part = slice(None, None, 5 if large_batch else 1)
         if self.dtype.kind in "iu" and self.dtype.itemsize < 4:
             self.result_dtype = np.dtype(np.int32)
 
     def inputs(self) -> Arrays:
         return random_array(self.a, self.dtype, seed=0), random_array(self.b, self.dtype, seed=1)
+
+    def checked(self, result: np.ndarray) -> np.ndarray:
+        return result[self.part]
 
     def orders(self) -> tuple[Shape, Shape, Shape]:
         """Return the transposes that make a and b fit ``np.matmul``, and its result fit `axes`."""
@@ -276,7 +323,7 @@ class MatMul(Workload):
 
     def expected(self, reference: Any) -> Arrays:
         wide = np.int64 if self.dtype.kind in "iu" else np.float64
-        a, b = (array.astype(wide) for array in self.inputs())
+        a, b = (array[self.part].astype(wide) for array in self.inputs())
         a_order, b_order, c_order = self.orders()
         product = reference.matmul(a.transpose(a_order), b.transpose(b_order)).transpose(c_order)
         return (product.astype(self.result_dtype).astype(wide) if wide is np.int64 else product,)

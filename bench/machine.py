@@ -1,18 +1,23 @@
 """The machine: what it is, how fast it can go, and the switches that hold every library back."""
 
-import importlib
+import importlib.util
+import math
 import os
 import platform
+import subprocess
+import sys
+import sysconfig
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from bench.kinds import Arrays, Workload
 
-PEAK_SECONDS = 4  # new threads may share one core for a second before the system spreads them
+ROOT = Path(__file__).parents[1]
 THREAD_SWITCHES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 # ONNX Runtime has no such switch, and keeps the CPU's widest instructions.
 AVX2_SWITCHES = {
@@ -68,12 +73,35 @@ def relative_peak(dtype: np.dtype, isa: str) -> float:
     return 0.5 if dtype.itemsize == 8 else 1
 
 
+def peak_kernel(isa: str) -> ModuleType:
+    """Import `peak.pyx`, which is compiled when it is first needed, with the package's flags."""
+    source, folder = ROOT / "bench" / "peak.pyx", ROOT / "build" / "bench" / isa
+    translated, built = (
+        folder / "peak.cpp",
+        folder / f"peak{sysconfig.get_config_var('EXT_SUFFIX')}",
+    )
+    if not built.exists() or built.stat().st_mtime < source.stat().st_mtime:
+        from setup import COMPILE_FLAGS, ISA_FLAGS
+
+        folder.mkdir(parents=True, exist_ok=True)
+        cython = [sys.executable, "-m", "cython", "-3", "--cplus", "--module-name", "peak"]
+        subprocess.run([*cython, "-I", ROOT, source, "-o", translated], check=True)
+        compiler = [*os.environ.get("CXX", "c++").split(), "-shared", "-fPIC", *COMPILE_FLAGS]
+        includes = ["-I", ROOT, "-I", sysconfig.get_path("include")]
+        subprocess.run([*compiler, *ISA_FLAGS[isa], *includes, translated, "-o", built], check=True)
+    spec = importlib.util.spec_from_file_location("peak", built)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 class Judge:
     """Gives the right answers and the machine's limits, from a process of its own."""
 
     def __init__(self, threads: int) -> None:
         self.fastconv = importlib.import_module("fastconv")
         self.threads = threads
+        self.bandwidths: dict[int, float] = {}
 
     def isa(self) -> str:
         return self.fastconv.get_isa()
@@ -81,17 +109,24 @@ class Judge:
     def expected(self, workload: Workload) -> Arrays:
         return workload.expected(importlib.import_module("fastconv.reference"))
 
-    def peak(self) -> float:
+    def peak(self, seconds: float) -> float:
         """Return float32 multiply-adds a second, with every operand in a register."""
-        kernel = self.fastconv._core.isa.kernels("peak")
-        rates, deadline = [], time.perf_counter() + PEAK_SECONDS
-        while (start := time.perf_counter()) < deadline:
-            done = kernel.multiply_adds(1_000_000, self.threads)
-            rates.append(done / (time.perf_counter() - start))
+        kernel = peak_kernel(self.isa())
+        rates, deadline = [], time.perf_counter() + seconds
+        with ThreadPoolExecutor(self.threads) as pool:
+            while (start := time.perf_counter()) < deadline:
+                done = sum(pool.map(kernel.multiply_adds, [4_000_000] * self.threads))
+                rates.append(done / (time.perf_counter() - start))
         return max(rates)
 
     def bandwidth(self, size: int) -> float:
-        """Return bytes read and written a second by copies whose working set is `size` bytes."""
+        """Return bytes read and written a second by copies whose working set is about `size`."""
+        size = round(2 ** (round(2 * math.log2(max(size, 1 << 19))) / 2))
+        if size not in self.bandwidths:
+            self.bandwidths[size] = self.time_copies(size)
+        return self.bandwidths[size]
+
+    def time_copies(self, size: int) -> float:
         share = max(size // (2 * self.threads), 1 << 18)
         repeats = max((64 << 20) // share, 2)
         buffers = [np.ones((2, share), np.uint8) for _ in range(self.threads)]

@@ -1,7 +1,5 @@
 """The machine's float32 arithmetic limit, against which benchmarks are reported."""
 
-from cython.parallel cimport prange
-
 from fastconv._simd.vec cimport SIMD_BYTES, Vec, fma, splat, sum_lanes
 
 cdef enum:
@@ -22,11 +20,10 @@ cdef float spin(Py_ssize_t rounds, float factor) noexcept nogil:
     return sum_lanes(step)
 
 
-def multiply_adds(Py_ssize_t rounds, int threads):
-    """Keep every thread's multiply-add units busy, and return how many were done."""
-    cdef int thread
-    cdef float total = 0
-    for thread in prange(threads, nogil=True, num_threads=threads):
-        total += spin(rounds, <float>1 / (thread + 2))
+def multiply_adds(Py_ssize_t rounds, float factor=0.5):
+    """Keep this thread's multiply-add units busy, without the GIL. Return how many were done."""
+    cdef float total
+    with nogil:
+        total = spin(rounds, factor)
     # Using the total keeps the compiler from dropping the loop.
-    return threads * rounds * CHAINS * (SIMD_BYTES // sizeof(float)) if total > 0 else 0
+    return rounds * CHAINS * (SIMD_BYTES // sizeof(float)) if total > 0 else 0

@@ -1,12 +1,13 @@
 """One workload, run by every contender in turn."""
 
 import statistics
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from bench import contenders, machine
 from bench.kinds import Workload
 from bench.process import Failure, Isolated
-from bench.runner import Runner
+from bench.runner import Runner, Settings
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Outcome:
     counted: bool
     seconds: dict[str, float] = field(default_factory=dict)
     faults: dict[str, tuple[str, str]] = field(default_factory=dict)  # the verdict, and why
+    first_seconds: dict[str, float] = field(default_factory=dict)
     floor: float | None = None
     scratch: int | None = None
 
@@ -44,23 +46,31 @@ class Outcome:
 
 
 def still_racing(times: dict[str, list[float]]) -> list[str]:
-    """Return who runs the next round: not a peer whose slow calls could change no figure."""
+    """Return who runs the next round: not a peer that has no chance of being the fastest."""
     best = {name: min(times[name]) for name in times if name in contenders.PEERS and times[name]}
-    hopeless = max(10 * min(best.values(), default=0), 0.1)
-    return [name for name in times if name == "torch" or best.get(name, 0) < hopeless]
+    fastest = min(best.values(), default=0)
+
+    def hopeless(name: str) -> bool:
+        return best[name] > (3 * fastest if len(times[name]) >= 2 else max(10 * fastest, 0.1))
+
+    return [name for name in times if name not in best or not hopeless(name)]
 
 
 class Race:
     """Holds the contenders' processes from one workload to the next."""
 
-    def __init__(self, names: list[str], threads: int, rounds: int) -> None:
-        self.threads, self.rounds = threads, rounds
-        self.runners = {name: Isolated(Runner, name, threads) for name in names}
-        self.judge = Isolated(machine.Judge, threads)
+    def __init__(self, names: list[str], settings: Settings) -> None:
+        self.threads, self.rounds = settings.threads, settings.rounds
+        self.runners = {name: Isolated(Runner, name, settings) for name in names}
+        self.judge = Isolated(machine.Judge, settings.threads)
 
-    def calibrate(self) -> None:
-        self.isa = self.judge.call("isa")
-        self.peak = self.judge.call("peak")
+    def start(self, peak_seconds: float) -> None:
+        """Import all libraries at once, and then measure the machine."""
+        with ThreadPoolExecutor() as pool:
+            for runner in self.runners.values():
+                pool.submit(runner.call, "version")  # a failure shows again at its first workload
+            self.isa = self.judge.call("isa")
+        self.peak = self.judge.call("peak", peak_seconds)
 
     def close(self) -> None:
         for process in (self.judge, *self.runners.values()):
@@ -73,10 +83,10 @@ class Race:
     def run(self, workload: Workload) -> Outcome:
         outcome = Outcome(workload, counted=not machine.runs_on_amx(workload, self.isa))
         times = {name: [] for name in self.qualify(outcome)}
-        for _ in range(self.rounds):
+        for number in range(self.rounds):
             for name in still_racing(times):
                 try:
-                    times[name].append(self.runners[name].call("round"))
+                    times[name].append(self.runners[name].call("round", number))
                 except Failure as failure:
                     outcome.faults[name] = "refuses", str(failure)
                     del times[name]
@@ -88,7 +98,7 @@ class Race:
         workload, qualified = outcome.workload, []
         expected = self.judge.call("expected", workload)
         for name, runner in self.runners.items():
-            if not contenders.enters(name, workload.op):
+            if not contenders.enters(name, workload):
                 continue
             try:
                 trial = runner.call("prepare", workload, expected)
@@ -101,6 +111,7 @@ class Race:
                 outcome.faults[name] = "wrong", trial.fault
                 continue
             qualified.append(name)
+            outcome.first_seconds[name] = trial.seconds
             if name == "fastconv":
                 outcome.floor = self.floor(workload, trial.outputs, trial.bytes_moved)
         return qualified

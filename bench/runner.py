@@ -3,25 +3,40 @@
 import importlib
 import math
 import statistics
+import sys
 import time
 import tracemalloc
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from bench.contenders import OTHER
+from bench.jobs import FRESH_CALLS, Fresh, Job
 from bench.kinds import Arrays, MaxPool, Workload
+from bench.timing import spread_threads, time_calls
 
-WARM_UP_SECONDS = 0.01
-ROUND_SECONDS = 0.03
+SLOW_SECONDS = 0.03  # a call that takes longer gains nothing from warm caches
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all contenders of a race share."""
+
+    threads: int
+    rounds: int
+    round_seconds: float
+    other_checkout: str | None
 
 
 @dataclass
 class Trial:
-    """What one untimed call showed."""
+    """What the first call showed."""
 
     fault: str | None
     outputs: int
     bytes_moved: int
+    seconds: float
 
 
 def as_tuple(result: np.ndarray | Arrays) -> Arrays:
@@ -48,9 +63,11 @@ def find_fault(workload: Workload, results: Arrays, expected: Arrays) -> str | N
 
 
 class Runner:
-    def __init__(self, name: str, threads: int) -> None:
-        self.contender = importlib.import_module(f"bench.contenders.{name}")
-        self.threads = threads
+    def __init__(self, name: str, settings: Settings) -> None:
+        if name.startswith(OTHER):
+            sys.path.insert(0, settings.other_checkout)
+        self.contender = importlib.import_module(f"bench.contenders.{name.removeprefix(OTHER)}")
+        self.settings = settings
         # glibc maps large blocks afresh until it has seen one freed, up to 32 MB. Showing it one
         # now makes a timing independent of the workloads that ran before.
         np.empty(31 << 20, np.uint8)
@@ -59,12 +76,19 @@ class Runner:
         return self.contender.VERSION
 
     def prepare(self, workload: Workload, expected: Arrays) -> Trial:
-        self.call = None  # frees the last workload's arrays and thread pool
+        self.call = self.inputs = None  # frees the last workload's arrays and thread pool
+        self.workload = workload
         self.inputs = workload.inputs()  # kept, since a contender may only point at them
-        self.call = self.contender.prepare(workload, self.inputs, self.threads)
+        if isinstance(workload, Job):
+            self.step = self.contender.step(workload, self.inputs[1:], self.settings.threads)
+            self.call = partial(self.step, self.inputs[0])
+        else:
+            self.call = self.contender.prepare(workload, self.inputs, self.settings.threads)
+        start = time.perf_counter()
         results = as_tuple(self.call())
-        bytes_moved = sum(array.nbytes for array in self.inputs + results)
-        return Trial(find_fault(workload, results, expected), results[0].size, bytes_moved)
+        seconds = time.perf_counter() - start
+        fault = find_fault(workload, results, expected)
+        return Trial(fault, results[0].size, workload.bytes_moved(self.inputs, results), seconds)
 
     def scratch(self) -> int:
         """Return the most bytes that a call holds beyond its result."""
@@ -75,16 +99,20 @@ class Runner:
         finally:
             tracemalloc.stop()
 
-    def times(self, seconds: float) -> list[float]:
-        times, deadline = [], time.perf_counter() + seconds
-        while (start := time.perf_counter()) < deadline or not times:
-            self.call()
-            times.append(time.perf_counter() - start)
-        return times
-
-    def round(self) -> float:
+    def round(self, number: int) -> float:
         """Return the median time of a call, once caches and thread pools are warm."""
-        warm_up = self.times(WARM_UP_SECONDS)
-        if warm_up[0] > ROUND_SECONDS:  # so slow that warmth makes no difference
+        seconds, calls = self.settings.round_seconds, self.workload.calls_per_timing
+        warm_up = time_calls(self.call, seconds / 3, calls)
+        spread_threads()
+        if isinstance(self.workload, Fresh):
+            return statistics.median(self.time_new_shapes(number))
+        if warm_up[0] > max(seconds, SLOW_SECONDS):
             return warm_up[0]
-        return statistics.median(self.times(ROUND_SECONDS))
+        return statistics.median(time_calls(self.call, seconds, calls))
+
+    def time_new_shapes(self, round_number: int) -> list[float]:
+        """The shapes are dealt out among the rounds, so that no cache ever sees one twice."""
+        rounds = self.settings.rounds
+        cuts = range(1 + round_number, 1 + max(FRESH_CALLS, rounds), rounds)
+        arrays = (self.workload.shortened(self.inputs[0], cells) for cells in cuts)
+        return [time_calls(partial(self.step, x), 0)[0] for x in arrays]

@@ -3,11 +3,13 @@
 import statistics
 from collections.abc import Iterable
 
+from bench.contenders import OTHER
 from bench.race import Outcome
+from bench.workloads import SET_OF
 
 # Each column's heading and its format in the terminal.
 COLUMNS = {
-    "workload": "<21",
+    "workload": "<22",
     "fastconv ms": ">11",
     "fastest peer": "<12",
     "peer ms": ">8",
@@ -19,14 +21,18 @@ COLUMNS = {
     "scratch MB": ">10",
 }
 SUMMARY_COLUMNS = {
-    "family": "<21",
+    "set": "<21",
     "workloads": ">9",
     "mean ratio": ">10",
-    "lowest ratio": "<28",
+    "median": ">6",
+    "lowest": "<28",
     "vs torch": ">8",
     "plain vs torch": ">14",
     "of limit": ">8",
 }
+# In a race against another checkout, these follow the columns above.
+OTHER_COLUMNS = {"other ms": ">8", "vs other": ">8", "plain vs other": ">14"}
+OTHER_SUMMARY_COLUMNS = {"vs other": ">8", "lowest vs other": "<28", "plain vs other": ">14"}
 
 
 def number(value: float | None, style: str = ".2f") -> str:
@@ -55,15 +61,16 @@ def row(outcome: Outcome) -> list[str]:
         number(outcome.speedup("plain", "torch")),
         number(outcome.share_of_limit, ".0%"),
         number(None if outcome.scratch is None else outcome.scratch / 1e6),
+        milliseconds(outcome, OTHER + "fastconv"),
+        number(outcome.speedup("fastconv", OTHER + "fastconv")),
+        number(outcome.speedup("plain", OTHER + "plain")),
     ]
 
 
-def by_family(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
-    """Group outcomes by family, with the extra sets on their own after the core ones."""
+def by_set(outcomes: list[Outcome]) -> dict[str, list[Outcome]]:
     groups = {}
-    for outcome in sorted(outcomes, key=lambda outcome: not outcome.workload.core):
-        title = outcome.workload.family + ("" if outcome.workload.core else " extra")
-        groups.setdefault(title, []).append(outcome)
+    for outcome in outcomes:
+        groups.setdefault(SET_OF[outcome.workload], []).append(outcome)
     return groups
 
 
@@ -72,17 +79,27 @@ def geometric_mean(values: Iterable[float | None]) -> float | None:
     return statistics.geometric_mean(known) if known else None
 
 
+def lowest(ratios: dict[str, float | None]) -> str:
+    known = [(ratio, name) for name, ratio in ratios.items() if ratio]
+    return "{:.2f} {}".format(*min(known)) if known else "-"
+
+
 def summary_row(title: str, outcomes: list[Outcome]) -> list[str]:
     counted = [o for o in outcomes if o.counted and "fastconv" in o.seconds]
-    lowest = min((o for o in counted if o.ratio), key=lambda o: o.ratio, default=None)
+    ratios = {o.workload.name: o.ratio for o in counted if o.ratio}
+    gains = {o.workload.name: o.speedup("fastconv", OTHER + "fastconv") for o in counted}
     return [
         title,
         f"{len(counted)} of {len(outcomes)}",
-        number(geometric_mean(o.ratio for o in counted)),
-        f"{lowest.ratio:.2f} {lowest.workload.name}" if lowest else "-",
+        number(geometric_mean(ratios.values())),
+        number(statistics.median(ratios.values()) if ratios else None),
+        lowest(ratios),
         number(geometric_mean(o.speedup("fastconv", "torch") for o in counted)),
         number(geometric_mean(o.speedup("plain", "torch") for o in counted)),
         number(geometric_mean(o.share_of_limit for o in counted), ".0%"),
+        number(geometric_mean(gains.values())),
+        lowest(gains),
+        number(geometric_mean(o.speedup("plain", OTHER + "plain") for o in counted)),
     ]
 
 
@@ -98,6 +115,9 @@ def remarks(outcome: Outcome, verbose: bool) -> list[str]:
         if verbose or name in ("fastconv", "plain")
     ]
     if verbose:
-        times = (f"{name} {milliseconds(outcome, name)}" for name in outcome.seconds)
+        times = (
+            f"{name} {milliseconds(outcome, name)} (first {1e3 * outcome.first_seconds[name]:.3g})"
+            for name in outcome.seconds
+        )
         lines.insert(0, "    " + ", ".join(times))
     return lines

@@ -4,6 +4,7 @@ from functools import partial
 
 import fastconv
 from bench.contenders import Call, plain
+from bench.jobs import Job, Step
 from bench.kinds import Arrays, Conv, ConvTranspose, MatMul, Workload
 
 VERSION = fastconv.__version__
@@ -18,6 +19,10 @@ def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
         layer = kind(weight, bias, **workload.options, channels_last=workload.channels_last)
         return partial(layer, x)
     return plain.prepare(workload, inputs, threads)
+
+
+def step(job: Job, constants: Arrays, threads: int) -> Step:
+    return fastconv.Conv(*constants) if job.op == "conv1d" else job.step(fastconv, *constants)
 
 
 def product(workload: MatMul, inputs: Arrays) -> Call:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bench.contenders import Call
 from bench.contenders.pixels import pixel_matrix, scale_and_centre
+from bench.jobs import WARP_SIZE, Job, Step
 from bench.kinds import Affine, Arrays, Conv, MaxPool, Pool, Sample, Shape, Spatial, Workload
 
 VERSION = cv2.__version__
@@ -44,6 +45,28 @@ def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
         return result
 
     return call
+
+
+def step(job: Job, constants: Arrays, threads: int) -> Step:
+    cv2.setNumThreads(threads)
+    match job.op, *constants:
+        case ("halve",):
+            return halve
+        case ("dilate",):
+            element = np.ones((3, 3), np.uint8)
+            return lambda x: cv2.dilate(x, element)
+        case "blur", kernel:
+            return lambda x: cv2.filter2D(x, cv2.CV_32F, kernel, borderType=cv2.BORDER_CONSTANT)
+        case "warp", theta:
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return lambda x: cv2.warpAffine(x, theta, WARP_SIZE[::-1], flags=flags)
+    raise NotImplementedError("only photos")
+
+
+def halve(x: np.ndarray) -> np.ndarray:
+    """An odd last row or column is left out, or the windows would not be 2 by 2."""
+    rows, columns = x.shape[0] // 2, x.shape[1] // 2
+    return cv2.resize(x[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def keeps_size(workload: Spatial, kernel: Shape, default_stride: int | Shape) -> bool:

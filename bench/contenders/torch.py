@@ -9,6 +9,7 @@ import torch
 from torch.nn import functional
 
 from bench.contenders import Call
+from bench.jobs import Job, Step
 from bench.kinds import Affine, Arrays, Conv, MatMul, Spatial, Workload
 
 VERSION = torch.__version__
@@ -43,6 +44,39 @@ def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
     if workload.options.get("return_indices"):
         return lambda: tuple(map(restore, call()))
     return lambda: restore(call())
+
+
+def step(job: Job, constants: Arrays, threads: int) -> Step:
+    torch.set_num_threads(threads)
+    tensor = torch.from_numpy
+
+    def on_photo(function: Callable[[torch.Tensor], torch.Tensor]) -> Step:
+        return lambda x: to_array(function(tensor(x[None]).movedim(3, 1)).movedim(1, 3))[0]
+
+    def on_plane(function: Callable[[torch.Tensor], torch.Tensor]) -> Step:
+        return lambda x: function(tensor(x[None, None])).numpy()[0, 0]
+
+    match job.op, *map(tensor, constants):
+        case ("halve",):
+            return on_photo(lambda x: functional.avg_pool2d(x.float(), 2).round_().byte())
+        case ("dilate",):
+            return on_photo(lambda x: functional.max_pool2d(x, 3, 1, 1))
+        case ("pool",):
+            return on_plane(lambda x: functional.max_pool2d(x, 2))
+        case "blur", kernel:
+            weight = kernel.repeat(3, 1, 1, 1)
+            return on_photo(lambda x: functional.conv2d(x.float(), weight, padding=2, groups=3))
+        case "conv2d", kernel:
+            weight = kernel[None, None]
+            return on_plane(lambda x: functional.conv2d(x, weight))
+        case "conv1d", weight, bias:
+            return lambda x: functional.conv1d(tensor(x), weight, bias).numpy()
+        case "matmul", b:
+            return lambda x: torch.matmul(tensor(x), b).numpy()
+        case "sample", grid:
+            grid = grid[None]
+            return on_plane(lambda x: functional.grid_sample(x, grid, align_corners=False))
+    raise NotImplementedError("no warp of 8-bit photos")
 
 
 def spatial(workload: Spatial, x: torch.Tensor, *others: torch.Tensor) -> Callable:

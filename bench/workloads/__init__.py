@@ -1,37 +1,55 @@
-"""The workloads, one file a family.
+"""The workloads, in sets that are summed up apart.
 
-``CORE`` holds layers of real models and common jobs, and gives the headline figures. ``EXTRA``
-holds other shapes of the same kinds, to show that the speed is general.
+A family's core set holds layers of real models and common jobs, and gives the headline figures.
+Its extra set and its layers hold other shapes of the same kinds, to show that the speed is general.
 """
 
 from fnmatch import fnmatchcase
 
 from bench.kinds import Workload
-from bench.workloads import conv, conv_transpose, matmul, pooling, sampling
+from bench.workloads import cliffs, conv, conv_transpose, jobs, layers, matmul, pooling, sampling
 
-FAMILIES = {"conv_transpose": conv_transpose, "conv": conv, "pooling": pooling, "sampling": sampling, "matmul": matmul}
-
-
-def everything() -> list[Workload]:
-    workloads = []
-    for family, module in FAMILIES.items():
-        for workload in module.CORE + module.EXTRA:
-            workload.family, workload.core = family, workload in module.CORE
-            workloads.append(workload)
-    return workloads
+CORE = {
+    "conv_transpose": conv_transpose.CORE,
+    "conv": conv.CORE,
+    "pooling": pooling.CORE,
+    "sampling": sampling.CORE,
+    "matmul": matmul.CORE,
+    "fresh": jobs.FRESH,
+    "tiny": jobs.TINY,
+    "view": jobs.VIEW,
+}
+SETS = CORE | {
+    "conv_transpose_extra": conv_transpose.EXTRA,
+    "conv_extra": conv.EXTRA,
+    "pooling_extra": pooling.EXTRA,
+    "sampling_extra": sampling.EXTRA,
+    "matmul_extra": matmul.EXTRA,
+    "conv_transpose_layers": layers.CONV_TRANSPOSE,
+    "conv_layers": layers.CONV,
+    "pooling_layers": layers.POOLING,
+    "matmul_layers": layers.MATMUL,
+    "cliffs": cliffs.ALL,
+}
+SET_OF = {workload: title for title, members in SETS.items() for workload in members}
 
 
 def select(patterns: list[str], extra: bool) -> list[Workload]:
-    """Return the workloads whose name, family or operation matches a shell-style pattern.
+    """Return the workloads that match any of the shell-style patterns.
 
-    A family or an operation brings its extra workloads only with `extra`, or if it has no others.
+    A pattern names a workload, a set, "extra", "layers", a family or an operation. The last two
+    bring more than their core workloads only with `extra`, or if they have no others.
     """
-    workloads = everything()
     chosen = set()
-    for pattern in patterns or FAMILIES:
-        named = [w for w in workloads if fnmatchcase(w.name, pattern)]
-        grouped = [w for w in workloads if fnmatchcase(w.family, pattern) or fnmatchcase(w.op, pattern)]
-        if not named and not grouped:
-            raise ValueError(f"no workload, family or operation matches {pattern!r}; see --list")
-        chosen.update(named, [w for w in grouped if w.core or extra] or grouped)
-    return [w for w in workloads if w in chosen]
+    for pattern in patterns or (SETS if extra else CORE):
+        named, related = [], []
+        for workload, title in SET_OF.items():
+            family = title.removesuffix("_extra").removesuffix("_layers")
+            if any(fnmatchcase(name, pattern) for name in (workload.name, title, title.removeprefix(f"{family}_"))):
+                named.append(workload)
+            if any(fnmatchcase(name, pattern) for name in (family, workload.op)):
+                related.append(workload)
+        if not named and not related:
+            raise ValueError(f"no workload, set or operation matches {pattern!r}; see --list")
+        chosen.update(named, [w for w in related if extra or SET_OF[w] in CORE] or related)
+    return [workload for workload in SET_OF if workload in chosen]
