@@ -16,6 +16,7 @@ from types import ModuleType
 import numpy as np
 
 from bench.kinds import Arrays, Workload
+from bench.timing import spread_threads
 
 ROOT = Path(__file__).parents[1]
 THREAD_SWITCHES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
@@ -117,6 +118,7 @@ class Judge:
             while (start := time.perf_counter()) < deadline:
                 done = sum(pool.map(kernel.multiply_adds, [4_000_000] * self.threads))
                 rates.append(done / (time.perf_counter() - start))
+                spread_threads()
         return max(rates)
 
     def bandwidth(self, size: int) -> float:

@@ -10,7 +10,8 @@ import numpy as np
 
 import fastconv
 from fastconv import reference
-from tests.support import EDGE_SIZES, FLOATS, INTEGERS, epsilon
+from tests.bounds import assert_close as assert_close
+from tests.support import EDGE_SIZES, FLOATS, INTEGERS
 
 PREPARED = ["Conv", "ConvTranspose", "MatMul"]
 
@@ -64,23 +65,6 @@ class Call(NamedTuple):
 
 def _as_tuple(results):
     return results if isinstance(results, tuple) else (results,)
-
-
-def assert_close(results, expected, call):
-    """Compare within rounding. Each family's own tests hold it to a tighter bound."""
-    for got, wanted in zip(results, expected, strict=True):
-        assert (got.shape, got.dtype.name) == (wanted.shape, wanted.dtype.name), str(call)
-        if wanted.dtype.kind in "iub" and "sample" not in call.name:
-            np.testing.assert_array_equal(got, wanted, str(call))
-            continue
-        with np.errstate(invalid="ignore"):
-            values = [a.astype(np.float64) for a in (got, wanted)]
-        scale = np.abs(values[1][np.isfinite(values[1])]).max(initial=16)
-        bound = 1 + scale * 64 * epsilon(np.float64)  # near a tie, either neighbour will do
-        if wanted.dtype.kind not in "iub":
-            summing = epsilon(np.float64 if wanted.itemsize == 8 else np.float32)
-            bound = scale * (epsilon(wanted.dtype) + 64 * summing)
-        np.testing.assert_allclose(*values, rtol=0, atol=bound, err_msg=str(call))
 
 
 def placed(array, memory, offset):

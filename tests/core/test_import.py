@@ -50,7 +50,8 @@ def test_only_the_chosen_instruction_set_is_loaded(level):
         import sys, fastconv
 
         files = [m.__file__ for name, m in sys.modules.items() if name.startswith("fastconv.")]
-        print(fastconv.get_isa(), *{file.split("/")[-2] for file in files} & set(fastconv._core.isa.LEVELS))
+        folders = {file.split("/")[-2] for file in files}
+        print(fastconv.get_isa(), *folders & set(fastconv._core.isa.LEVELS))
         """,
         FASTCONV_ISA=level,
     )

@@ -1,0 +1,29 @@
+"""The comparison that the cross-cutting tests rely on accepts rounding, and nothing more."""
+
+import numpy as np
+import pytest
+
+from tests.operations import OPERATIONS, assert_close, draw
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_results_are_within_rounding_of_the_reference(name):
+    for seed in range(12):
+        call = draw(name, seed)
+        assert_close(call.run(), call.run_reference(), call)
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_error_is_seen_however_small_the_values(name):
+    call = draw(name, dtype=np.float32)
+    if name != "qmatmul":
+        scaled = {"x", "a", "other", "bias", "theta" * (name == "affine_grid")} & set(call.arrays)
+        call = call.converted(lambda array: array * np.float32(1e-6), *scaled)
+    call = call.changed(fill=0) if "sample" in name else call
+    (right, *others) = call.run_reference()
+    wrong = right.copy()
+    at = np.unravel_index(np.argmax(np.nan_to_num(np.abs(right), posinf=0)), right.shape)
+    wrong[at] = ~right[at] if name == "qmatmul" else right[at] * 1.002
+    with pytest.raises(AssertionError, match=r"^1 of \d+ are off"):
+        assert_close((wrong, *others), (right, *others), call)
