@@ -8,9 +8,9 @@ by eye, and share no code with the fast path, which is tested against them.
 array([ 1., 10.,  2., 20.])
 """
 
-from ._conv import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
+from ._conv_api import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from ._matmul import matmul, qmatmul
-from ._pool import (
+from ._pool_api import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,

@@ -7,9 +7,15 @@ import numpy as np
 from ._dtypes import Array, is_float
 
 
+def _has_masked_values(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_has_masked_values, value))
+    return hasattr(value, "__array__") and bool(np.ma.is_masked(np.asanyarray(value)))
+
+
 def intake(value: Any) -> Array:
     """Return `value` as a real array in native byte order."""
-    if isinstance(value, np.ma.MaskedArray):
+    if isinstance(value, np.ma.MaskedArray) or _has_masked_values(value):
         raise TypeError("masked arrays are not supported; pass .filled(np.nan)")
     array = np.asarray(value)
     if not (is_float(array.dtype) or array.dtype.kind in "iub"):

@@ -8,7 +8,6 @@ import numpy as np
 
 from ._arrays import deliver, from_batch, intake, to_batch
 from ._dtypes import Array, DType, promote_floats, round_to
-from ._ranks import twin
 from ._windows import Axis, forward_axes, inside, transposed_axes
 
 Index = tuple[Any, ...]
@@ -62,62 +61,52 @@ def _start(batch: Array, weight: Array, bias: Any, axes: list[Axis], dtype: DTyp
     return total
 
 
-def _forward(rank: int) -> Any:
-    @np.errstate(all="ignore")
-    def conv(
-        x: Any,
-        weight: Any,
-        bias: Any = None,
-        stride: Any = 1,
-        padding: Any = 0,
-        dilation: Any = 1,
-        groups: int = 1,
-        *,
-        channels_last: bool = False,
-        out: Array | None = None,
-    ) -> Array:
-        x, weight = intake(x), intake(weight)
-        dtype = promote_floats(x.dtype, weight.dtype)
-        batch, weight = _operands(rank, x, weight, groups, channels_last)
-        axes = forward_axes(batch.shape[2:], weight.shape[3:], stride, padding, dilation)
-        total = _start(batch, weight, bias, axes, dtype)
-        for tap, outputs, inputs in _taps(axes, total.shape[2:], batch.shape[2:]):
-            under_tap = np.zeros(batch.shape[:2] + total.shape[2:])  # padding multiplies as zeros
-            under_tap[outputs] = batch[inputs]
-            total += _mix_channels(weight[tap], under_tap)
-        return deliver(from_batch(round_to(total, dtype), x, channels_last), out)
-
-    return twin(conv, rank)
+@np.errstate(all="ignore")
+def conv(
+    rank: int,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    groups: int,
+    channels_last: bool,
+    out: Array | None,
+) -> Array:
+    x, weight = intake(x), intake(weight)
+    dtype = promote_floats(x.dtype, weight.dtype)
+    batch, weight = _operands(rank, x, weight, groups, channels_last)
+    axes = forward_axes(batch.shape[2:], weight.shape[3:], stride, padding, dilation)
+    total = _start(batch, weight, bias, axes, dtype)
+    for tap, outputs, inputs in _taps(axes, total.shape[2:], batch.shape[2:]):
+        under_tap = np.zeros(batch.shape[:2] + total.shape[2:])  # padding multiplies as zeros
+        under_tap[outputs] = batch[inputs]
+        total += _mix_channels(weight[tap], under_tap)
+    return deliver(from_batch(round_to(total, dtype), x, channels_last), out)
 
 
-def _transposed(rank: int) -> Any:
-    @np.errstate(all="ignore")
-    def conv_transpose(
-        x: Any,
-        weight: Any,
-        bias: Any = None,
-        stride: Any = 1,
-        padding: Any = 0,
-        output_padding: Any = 0,
-        groups: int = 1,
-        dilation: Any = 1,
-        *,
-        channels_last: bool = False,
-        out: Array | None = None,
-    ) -> Array:
-        x, weight = intake(x), intake(weight)
-        dtype = promote_floats(x.dtype, weight.dtype)
-        batch, weight = _operands(rank, x, weight, groups, channels_last)
-        weight = weight.swapaxes(1, 2)
-        shape, kernel = batch.shape[2:], weight.shape[3:]
-        axes = transposed_axes(shape, kernel, stride, padding, dilation, output_padding)
-        total = _start(batch, weight, bias, axes, dtype)
-        for tap, inputs, outputs in _taps(axes, shape, total.shape[2:]):
-            total[outputs] += _mix_channels(weight[tap], batch[inputs])
-        return deliver(from_batch(round_to(total, dtype), x, channels_last), out)
-
-    return twin(conv_transpose, rank)
-
-
-conv1d, conv2d, conv3d = map(_forward, (1, 2, 3))
-conv_transpose1d, conv_transpose2d, conv_transpose3d = map(_transposed, (1, 2, 3))
+@np.errstate(all="ignore")
+def conv_transpose(
+    rank: int,
+    x: Any,
+    weight: Any,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    output_padding: Any,
+    groups: int,
+    dilation: Any,
+    channels_last: bool,
+    out: Array | None,
+) -> Array:
+    x, weight = intake(x), intake(weight)
+    dtype = promote_floats(x.dtype, weight.dtype)
+    batch, weight = _operands(rank, x, weight, groups, channels_last)
+    weight = weight.swapaxes(1, 2)
+    shape, kernel = batch.shape[2:], weight.shape[3:]
+    axes = transposed_axes(shape, kernel, stride, padding, dilation, output_padding)
+    total = _start(batch, weight, bias, axes, dtype)
+    for tap, inputs, outputs in _taps(axes, shape, total.shape[2:]):
+        total[outputs] += _mix_channels(weight[tap], batch[inputs])
+    return deliver(from_batch(round_to(total, dtype), x, channels_last), out)

@@ -8,7 +8,6 @@ import numpy as np
 
 from ._arrays import check_out, deliver, from_batch, intake, to_batch
 from ._dtypes import Array, is_float, lowest, round_to
-from ._ranks import twin
 from ._windows import (
     Axis,
     ceil_div,
@@ -120,92 +119,75 @@ def _average(
     return round_to(np.where(count > 0, mean, np.nan), batch.dtype)
 
 
-def _max_pool(rank: int) -> Any:
-    @np.errstate(all="ignore")
-    def max_pool(
-        x: Any,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
-        dilation: Any = 1,
-        ceil_mode: bool | str = False,
-        return_indices: bool = False,
-        *,
-        ignore_nan: bool = False,
-        channels_last: bool = False,
-        out: Any = None,
-    ) -> Any:
-        x = intake(x)
-        batch = to_batch(x, rank, channels_last)
-        stride = stride_or(stride, kernel_size)
-        axes = forward_axes(batch.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
-        pair = _maximum(batch, _sliding_windows(axes, batch.shape[2:]), ignore_nan)
-        return _deliver_maximum(pair, x, return_indices, channels_last, out)
-
-    return twin(max_pool, rank)
+@np.errstate(all="ignore")
+def max_pool(
+    rank: int,
+    x: Any,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    ceil_mode: bool | str,
+    return_indices: bool,
+    ignore_nan: bool,
+    channels_last: bool,
+    out: Any,
+) -> Any:
+    x = intake(x)
+    batch = to_batch(x, rank, channels_last)
+    stride = stride_or(stride, kernel_size)
+    axes = forward_axes(batch.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
+    pair = _maximum(batch, _sliding_windows(axes, batch.shape[2:]), ignore_nan)
+    return _deliver_maximum(pair, x, return_indices, channels_last, out)
 
 
-def _avg_pool(rank: int) -> Any:
-    @np.errstate(all="ignore")
-    def avg_pool(
-        x: Any,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
-        ceil_mode: bool | str = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-        *,
-        dilation: Any = 1,
-        ignore_nan: bool = False,
-        channels_last: bool = False,
-        out: Array | None = None,
-    ) -> Array:
-        if divisor_override == 0:
-            raise ValueError("divisor_override must not be 0")
-        divisor = None if divisor_override is None else int(divisor_override)
-        x = intake(x)
-        batch = to_batch(x, rank, channels_last)
-        shape = batch.shape[2:]
-        stride = stride_or(stride, kernel_size)
-        axes = forward_axes(shape, kernel_size, stride, padding, dilation, ceil_mode)
-        count = _count(_sliding_windows(axes, shape, padded=count_include_pad))
-        mean = _average(batch, _sliding_windows(axes, shape), count, divisor, ignore_nan)
-        return deliver(from_batch(mean, x, channels_last), out)
-
-    return twin(avg_pool, rank)
+@np.errstate(all="ignore")
+def avg_pool(
+    rank: int,
+    x: Any,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    ceil_mode: bool | str,
+    count_include_pad: bool,
+    divisor_override: int | None,
+    dilation: Any,
+    ignore_nan: bool,
+    channels_last: bool,
+    out: Array | None,
+) -> Array:
+    if divisor_override == 0:
+        raise ValueError("divisor_override must not be 0")
+    divisor = None if divisor_override is None else int(divisor_override)
+    x = intake(x)
+    batch = to_batch(x, rank, channels_last)
+    shape = batch.shape[2:]
+    stride = stride_or(stride, kernel_size)
+    axes = forward_axes(shape, kernel_size, stride, padding, dilation, ceil_mode)
+    count = _count(_sliding_windows(axes, shape, padded=count_include_pad))
+    mean = _average(batch, _sliding_windows(axes, shape), count, divisor, ignore_nan)
+    return deliver(from_batch(mean, x, channels_last), out)
 
 
-def _adaptive_max_pool(rank: int) -> Any:
-    @np.errstate(all="ignore")
-    def adaptive_max_pool(
-        x: Any,
-        output_size: Any,
-        return_indices: bool = False,
-        *,
-        channels_last: bool = False,
-        out: Any = None,
-    ) -> Any:
-        x = intake(x)
-        batch = to_batch(x, rank, channels_last)
-        pair = _maximum(batch, _adaptive_windows(output_size, batch.shape[2:]), ignore_nan=False)
-        return _deliver_maximum(pair, x, return_indices, channels_last, out)
-
-    return twin(adaptive_max_pool, rank)
+@np.errstate(all="ignore")
+def adaptive_max_pool(
+    rank: int, x: Any, output_size: Any, return_indices: bool, channels_last: bool, out: Any
+) -> Any:
+    x = intake(x)
+    batch = to_batch(x, rank, channels_last)
+    pair = _maximum(batch, _adaptive_windows(output_size, batch.shape[2:]), ignore_nan=False)
+    return _deliver_maximum(pair, x, return_indices, channels_last, out)
 
 
-def _adaptive_avg_pool(rank: int) -> Any:
-    @np.errstate(all="ignore")
-    def adaptive_avg_pool(
-        x: Any, output_size: Any, *, channels_last: bool = False, out: Array | None = None
-    ) -> Array:
-        x = intake(x)
-        batch = to_batch(x, rank, channels_last)
-        windows = _adaptive_windows(output_size, batch.shape[2:])
-        mean = _average(batch, windows, _count(windows), divisor=None, ignore_nan=False)
-        return deliver(from_batch(mean, x, channels_last), out)
-
-    return twin(adaptive_avg_pool, rank)
+@np.errstate(all="ignore")
+def adaptive_avg_pool(
+    rank: int, x: Any, output_size: Any, channels_last: bool, out: Array | None
+) -> Array:
+    x = intake(x)
+    batch = to_batch(x, rank, channels_last)
+    windows = _adaptive_windows(output_size, batch.shape[2:])
+    mean = _average(batch, windows, _count(windows), divisor=None, ignore_nan=False)
+    return deliver(from_batch(mean, x, channels_last), out)
 
 
 def _scatter(batch: Array, indices: Array, size: list[int]) -> Array:
@@ -222,34 +204,24 @@ def _scatter(batch: Array, indices: Array, size: list[int]) -> Array:
     return planes.reshape(*batch.shape[:2], *size)
 
 
-def _max_unpool(rank: int) -> Any:
-    def max_unpool(
-        x: Any,
-        indices: Any,
-        kernel_size: Any,
-        stride: Any = None,
-        padding: Any = 0,
-        output_size: Any = None,
-        *,
-        channels_last: bool = False,
-        out: Array | None = None,
-    ) -> Array:
-        x = intake(x)
-        batch, indices = (to_batch(array, rank, channels_last) for array in (x, intake(indices)))
-        if output_size is None:
-            stride = stride_or(stride, kernel_size)
-            axes = transposed_axes(batch.shape[2:], kernel_size, stride, padding)
-            output_size = [axis.size for axis in axes]
-        elif np.size(output_size) > rank:  # the whole shape of the result
-            output_size = (output_size[:-1] if channels_last else output_size)[-rank:]
-        result = _scatter(batch, indices, integers(output_size, rank, 0))
-        return deliver(from_batch(result, x, channels_last), out)
-
-    return twin(max_unpool, rank)
-
-
-max_pool1d, max_pool2d, max_pool3d = map(_max_pool, (1, 2, 3))
-avg_pool1d, avg_pool2d, avg_pool3d = map(_avg_pool, (1, 2, 3))
-adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = map(_adaptive_max_pool, (1, 2, 3))
-adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = map(_adaptive_avg_pool, (1, 2, 3))
-max_unpool1d, max_unpool2d, max_unpool3d = map(_max_unpool, (1, 2, 3))
+def max_unpool(
+    rank: int,
+    x: Any,
+    indices: Any,
+    kernel_size: Any,
+    stride: Any,
+    padding: Any,
+    output_size: Any,
+    channels_last: bool,
+    out: Array | None,
+) -> Array:
+    x = intake(x)
+    batch, indices = (to_batch(array, rank, channels_last) for array in (x, intake(indices)))
+    if output_size is None:
+        stride = stride_or(stride, kernel_size)
+        axes = transposed_axes(batch.shape[2:], kernel_size, stride, padding)
+        output_size = [axis.size for axis in axes]
+    elif np.size(output_size) > rank:  # the whole shape of the result
+        output_size = (output_size[:-1] if channels_last else output_size)[-rank:]
+    result = _scatter(batch, indices, integers(output_size, rank, 0))
+    return deliver(from_batch(result, x, channels_last), out)
