@@ -24,10 +24,7 @@ class MaxPool(Operator):
 class AveragePool(Operator):
     def _run(self, x: Array, *, count_include_pad: int, **window: Any) -> Outputs:
         pool, options = self._of_rank("avg_pool", x), _pool_options(x, **window)
-        if as_flag(count_include_pad, "count_include_pad"):
-            # ONNX's node tests count ceil_mode's overhang as padding. Its text leaves that open.
-            return (pool(x, **options, divisor_override=math.prod(options["kernel_size"])),)
-        return (pool(x, **options, count_include_pad=False),)
+        return (pool(x, **options, count_include_pad=count_include_pad),)
 
 
 class GlobalMaxPool(Operator):

@@ -37,6 +37,8 @@ NODE_TEST_COUNTS = {
     "MaxUnpool": 4,
     "QLinearMatMul": 8,
 }
+# It contradicts ONNX Runtime and PyTorch, and has a test of its own below.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 AUTO_PADS = ["VALID", "SAME_UPPER", "SAME_LOWER"]
 BYTES = [np.int8, np.uint8]
 seeds, ranks = st.integers(0, 2**32), st.integers(1, 3)
@@ -122,7 +124,7 @@ def test_the_operators_are_those_tested():
 def test_onnxs_own_node_tests(node_tests, op_type):
     cases = [case for case in node_tests if case.model.graph.node[0].op_type == op_type]
     assert len(cases) >= NODE_TEST_COUNTS[op_type]
-    for case in cases:
+    for case in (case for case in cases if case.name != DISPUTED):
         evaluator = ReferenceEvaluator(case.model, new_ops=OPS)
         assert type(evaluator.rt_nodes_[0]) in OPS
         for inputs, expected in case.data_sets:
@@ -195,21 +197,21 @@ def test_average_pool(seed, rank):
     x = random_array(rng, (2, 3, *spatial), np.float32)
     window["count_include_pad"] = choose(rng, [0, 1])
     node = Node("AveragePool", x, **window)
-    (expected,) = node.run_in_onnxruntime()
-    if window["ceil_mode"] and window["count_include_pad"]:
-        # ONNX Runtime counts the overhang only if it is given as zeros.
-        begins, size = window.pop("pads")[:rank], map(slice, expected.shape)
-        padded = np.pad(x, [(0, 0), (0, 0), *((begin, 8) for begin in begins)])
-        expected = Node("AveragePool", padded, **window).run_in_onnxruntime()[0][tuple(size)]
-    node.assert_gives([expected])
+    node.assert_gives(node.run_in_onnxruntime())
 
 
-def test_a_node_test_counts_the_overhang_and_onnxruntime_does_not(node_tests):
-    name = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-    (case,) = (case for case in node_tests if case.name == name)
+def test_an_average_leaves_the_overhang_out():
+    options = {"kernel_shape": [3], "strides": [2], "ceil_mode": 1, "count_include_pad": 1}
+    Node("AveragePool", signal(*[6] * 6), **options).assert_gives([signal(6, 6, 6)])
+
+
+def test_the_disputed_node_test_counts_the_overhang_and_onnxruntime_does_not(node_tests):
+    (case,) = (case for case in node_tests if case.name == DISPUTED)
     ((x,), (expected,)), (node,) = case.data_sets[0], case.model.graph.node
     attributes = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
-    (theirs,) = Node("AveragePool", x, **attributes).run_in_onnxruntime()
+    node = Node("AveragePool", x, **attributes)
+    (theirs,) = node.run_in_onnxruntime()
+    node.assert_gives([theirs])
     # The last window of each axis has four of its five taps on the data.
     np.testing.assert_allclose(theirs[..., 0, 0, -1] * 4 / 5, expected[..., 0, 0, -1], atol=1e-6)
 
@@ -226,7 +228,7 @@ def test_a_node_test_counts_the_overhang_and_onnxruntime_does_not(node_tests):
         ("AveragePool", {"opset": 1, "pads": [1, 0]}, [3, 2, 2.5, 2.5, 3]),
         ("AveragePool", {"strides": [3], "auto_pad": "SAME_LOWER"}, [2, 3]),
         ("AveragePool", {"strides": [2], "ceil_mode": 1}, [2, 2.5, 5]),
-        ("AveragePool", {"strides": [2], "ceil_mode": 1, "count_include_pad": 1}, [2, 2.5, 2.5]),
+        ("AveragePool", {"strides": [2], "ceil_mode": 1, "count_include_pad": 1}, [2, 2.5, 5]),
         ("AveragePool", {"strides": [5], "auto_pad": "SAME_UPPER"}, [2]),
     ],
 )
