@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 
 import fastconv
 from fastconv._core.arguments import Ints, per_axis
-from fastconv._core.dtypes import Array
-from fastconv._layout import layout_of, layout_of_shape
+from fastconv._core.dtypes import Array, native
+from fastconv._core.layout import layout_of
 from fastconv._sample.options import check_options
 from fastconv.dask._crops import Crop, crop
 from fastconv.dask._graph import (
@@ -107,7 +107,7 @@ def affine_sample(
     trial_size = 0 if image.size else size
     dtype = fastconv.affine_sample(stand_in(image), theta, trial_size, **options).dtype
     matrices = np.array(theta, np.float64, ndmin=3)
-    layout = layout_of_shape(image.shape, matrices.shape[1], channels_last)
+    layout = layout_of(image.shape, matrices.shape[1], channels_last)
     cells = layout.spatial if size is None else per_axis(size, "size", len(layout.spatial), 0)
     check_size(layout.resized(cells).shape, dtype)
     mapping = _Map.of(matrices, layout.spatial, cells, options)
@@ -185,12 +185,11 @@ def _warp_chunk(
     options: dict[str, Any],
     x: Array,
 ) -> Array:
-    layout = layout_of(x, len(outputs), options["channels_last"])
+    layout = layout_of(x.shape, len(outputs), options["channels_last"])
     if not x.size:  # the chunk lies outside the image, so any image gives its fill
         x = np.zeros(layout.resized((1,) * len(outputs)).shape, x.dtype)
-    x = np.ascontiguousarray(x, x.dtype.newbyteorder("="))  # or each slab would copy it
     shape = tuple(map(len, outputs))
-    result = np.empty(layout.resized(shape).shape, x.dtype)
+    result = np.empty(layout.resized(shape).shape, native(x.dtype))
     slabs = normalize_chunks(_halved(shape, _SLAB_POINTS // len(mapping.theta)), shape)
     for slab in slices_from_chunks(slabs):
         grid = mapping.positions([cells[part] for cells, part in zip(outputs, slab)])

@@ -14,11 +14,12 @@ import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks, slices_from_chunks
 from dask.base import tokenize
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
-from fastconv._core.arrays import as_native
+from fastconv._core.arrays import as_array
 from fastconv._core.dtypes import Array, DType
-from fastconv._layout import Layout
+from fastconv._core.layout import Layout
 
 # The cells that a box holds along one axis: one range, or several that are joined end to end.
 Cells: TypeAlias = range | tuple[range, ...]
@@ -32,10 +33,11 @@ def as_lazy(value: Any, name: str) -> da.Array:
     if type(value) in (np.ndarray, np.memmap) and _is_mapped(value):
         array = _in_views(np.asarray(value))
     elif hasattr(value, "chunks"):
-        array = da.asarray(value, chunks=value.chunks if type(value.chunks) is tuple else "auto")
+        chunks = value.chunks if type(value.chunks) is tuple else "auto"
+        array = da.asarray(value, chunks=chunks, asarray=False)  # which would drop a mask
     else:
-        array = da.asarray(as_native(value, name))
-    as_native(array._meta, name)
+        array = da.asarray(_in_c_order(as_array(value, name)))
+    as_array(array._meta, name)
     if any(math.isnan(size) for size in array.shape):
         raise ValueError(f"{name} has chunks of unknown size: call {name}.compute_chunk_sizes()")
     return array
@@ -52,7 +54,41 @@ def _in_views(array: Array) -> da.Array:
     name, sizes = f"mapped-{uuid4().hex}", normalize_chunks("auto", array.shape, dtype=array.dtype)
     places = zip(np.ndindex(*map(len, sizes)), slices_from_chunks(sizes))
     views = {(name, *index): array[(*place, ...)] for index, place in places}
-    return da.Array(views, name, sizes, dtype=array.dtype)
+    return _from_tasks(name, views, [], sizes, array.dtype)
+
+
+class _NamedGraph(HighLevelGraph):  # type: ignore[misc]
+    """With query planning, Dask would otherwise name a graph by hashing all the data in it."""
+
+    name: str
+
+    def __dask_tokenize__(self) -> str:
+        return self.name
+
+
+def _from_tasks(
+    name: str, tasks: dict[Any, Any], sources: list[da.Array], sizes: Any, dtype: DType
+) -> da.Array:
+    """Make the array whose chunks are the tasks ``(name, *index)``."""
+    meta = np.empty((0,) * len(sizes), dtype)
+    if not (hasattr(da, "array_expr_enabled") and da.array_expr_enabled()):
+        return da.Array(
+            HighLevelGraph.from_collections(name, tasks, sources), name, sizes, meta=meta
+        )
+    # With query planning, Dask has no public way to make an array from tasks.
+    from dask.array._array_expr._collection import from_graph
+
+    graph = _NamedGraph.from_collections(name, tasks, sources)
+    graph.name = name
+    keys = [(name, *index) for index in np.ndindex(*map(len, sizes))]
+    return from_graph(graph, meta, sizes, keys, name.rpartition("-")[0])
+
+
+def _in_c_order(argument: Any) -> Any:
+    """Dask hashes an array's bytes in memory order, so a transposed one could pass for another."""
+    if isinstance(argument, dict):
+        return {key: _in_c_order(value) for key, value in argument.items()}
+    return np.asarray(argument, order="C") if isinstance(argument, np.ndarray) else argument
 
 
 def stand_in(array: da.Array) -> Array:
@@ -113,29 +149,35 @@ class Graph:
     """The tasks of one operation. `arguments` must tell it from every other."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._name = f"{function.__name__}-{tokenize(function.__name__, *arguments)}"
+        self._function = function.__name__
+        self._token = tokenize(self._function, *map(_in_c_order, arguments))
         self._tasks: dict[Any, Any] = {}
-        self._sources: dict[str, tuple[da.Array, list[list[int]]]] = {}
+        self._sources: dict[str, tuple[da.Array, str, list[list[int]]]] = {}
 
     def read(self, array: da.Array, box: Sequence[Cells] | None = None) -> tuple[Any, ...]:
         """Return an argument for a task: a box of `array`, by default all of it, in memory."""
-        name = array.name
-        if name not in self._sources:
-            self._sources[name] = array, [[0, *accumulate(sizes)] for sizes in array.chunks]
-        _, edges = self._sources[name]
+        if array.name not in self._sources:
+            edges = [[0, *accumulate(sizes)] for sizes in array.chunks]
+            # With query planning, a chunk's key may not hold the array's own name.
+            self._sources[array.name] = array, next(flatten(array.__dask_keys__()))[0], edges
+        _, name, edges = self._sources[array.name]
         box = [range(size) for size in array.shape] if box is None else box
         axes = [list(_overlaps(*axis)) for axis in zip(edges, box)]
         lengths = [[stop - start for _, start, stop in overlaps] for overlaps in axes]
-        pieces = [self._piece(array, overlaps) for overlaps in product(*axes)]
+        pieces = [self._piece(array, name, overlaps) for overlaps in product(*axes)]
         return partial(_join, lengths, array.dtype), pieces
 
-    def _piece(self, array: da.Array, overlaps: Sequence[tuple[int, int, int]]) -> Any:
+    def _piece(self, array: da.Array, name: str, overlaps: Sequence[tuple[int, int, int]]) -> Any:
         """Cut a chunk in a task of its own, so that only a halo travels between workers."""
-        chunk = (array.name, *(index for index, _, _ in overlaps))
+        chunk = (name, *(index for index, _, _ in overlaps))
         if all(b - a == sizes[index] for sizes, (index, a, b) in zip(array.chunks, overlaps)):
             return chunk
         source = list(self._sources).index(array.name)
-        key = (f"piece-{self._name}", source, *(number for axis in overlaps for number in axis))
+        key = (
+            f"piece-{self._function}-{self._token}",
+            source,
+            *(number for axis in overlaps for number in axis),
+        )
         self._tasks[key] = partial(_cut, [slice(a, b) for _, a, b in overlaps]), chunk
         return key
 
@@ -146,15 +188,15 @@ class Graph:
         sizes = chunks.ordered(layout)
         check_size(tuple(map(sum, sizes)), dtype)
         _check_count(math.prod(map(len, sizes)))
+        name = f"{self._function}-{tokenize(self._token, sizes)}"
         spans = [[range(*pair) for pair in pairwise(accumulate(s, initial=0))] for s in sizes]
         for index, box in zip(np.ndindex(*map(len, sizes)), product(*spans)):
             if all(box):
-                self._tasks[(self._name, *index)] = task(Axes.of(layout, box, missing=range(1)))
+                self._tasks[(name, *index)] = task(Axes.of(layout, box, missing=range(1)))
             else:
-                self._tasks[(self._name, *index)] = (partial(np.empty, [*map(len, box)], dtype),)
-        sources = [array for array, _ in self._sources.values()]
-        graph = HighLevelGraph.from_collections(self._name, self._tasks, sources)
-        return da.Array(graph, self._name, sizes, meta=np.empty((0,) * len(sizes), dtype))
+                self._tasks[(name, *index)] = (partial(np.empty, [*map(len, box)], dtype),)
+        sources = [array for array, _, _ in self._sources.values()]
+        return _from_tasks(name, self._tasks, sources, sizes, dtype)
 
 
 def _overlaps(edges: list[int], cells: Cells) -> Iterator[tuple[int, int, int]]:
@@ -173,6 +215,7 @@ def _cut(slices: list[slice], chunk: Array) -> Array:
 
 
 def _join(lengths: list[list[int]], dtype: DType, pieces: list[Array]) -> Array:
+    pieces = [as_array(piece, "a chunk") for piece in pieces]  # which may turn out to be masked
     if len(pieces) == 1:
         return pieces[0]
     joined = np.empty([sum(axis) for axis in lengths], dtype)

@@ -9,16 +9,27 @@ import numpy as np
 
 import fastconv
 from fastconv._core.arguments import Ints, Padding, as_flag, freeze
+from fastconv._core.docstrings import documented
 from fastconv._core.dtypes import Array
+from fastconv._core.layout import layout_of
 from fastconv._core.windows import forward_windows
-from fastconv._layout import layout_of_shape
-from fastconv._ranks import for_each_rank
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of
 from fastconv.dask._halos import forward_halo, output_chunks
 
+_Window = tuple[Any, ...]  # kernel_size, stride, padding, dilation and ceil_mode
 
-def max_pool(
-    rank: int,
+_MAX_POOL = """Lazy `fastconv.max_pool{rank}d`. Indices count within the whole array's plane.
+
+Examples
+--------
+>>> x = da.from_array({open}3, 1, 4, 1, 5, 9{close}, chunks=3)
+>>> da.compute(*max_pool{rank}d(x, ({ones}2,), return_indices=True))
+(array({open}3, 4, 9{close}), array({open}0, 2, 5{close}))
+"""
+
+
+@documented(_MAX_POOL)
+def max_pool1d(
     x: Any,
     kernel_size: Ints,
     stride: Ints | None = None,
@@ -30,29 +41,56 @@ def max_pool(
     ignore_nan: bool = False,
     channels_last: bool = False,
 ) -> Any:
-    """Lazy `fastconv.max_pool{rank}d`. Indices count within the whole array's plane.
-
-    Examples
-    --------
-    >>> x = da.from_array({open}3, 1, 4, 1, 5, 9{close}, chunks=3)
-    >>> da.compute(*max_pool{rank}d(x, ({ones}2,), return_indices=True))
-    (array({open}3, 4, 9{close}), array({open}0, 2, 5{close}))
-    """
-    options = {
-        "return_indices": as_flag(return_indices, "return_indices"),
-        "ignore_nan": ignore_nan,
-    }
     window = (kernel_size, stride, padding, dilation, ceil_mode)
-    pooled = _pool(f"max_pool{rank}d", rank, x, window, channels_last, options)
-    if not return_indices:
-        return pooled
-    return tuple(
-        pooled.map_blocks(_field, name, meta=pooled._meta[name]) for name in pooled.dtype.names
-    )
+    return _max_pool(1, x, window, return_indices, ignore_nan, channels_last)
 
 
-def avg_pool(
-    rank: int,
+@documented(_MAX_POOL)
+def max_pool2d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+) -> Any:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return _max_pool(2, x, window, return_indices, ignore_nan, channels_last)
+
+
+@documented(_MAX_POOL)
+def max_pool3d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+) -> Any:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return _max_pool(3, x, window, return_indices, ignore_nan, channels_last)
+
+
+_AVG_POOL = """Lazy `fastconv.avg_pool{rank}d`.
+
+Examples
+--------
+>>> x = da.from_array({open}3.0, 1.0, 4.0, 1.0, 5.0, 9.0{close}, chunks=3)
+>>> avg_pool{rank}d(x, ({ones}2,)).compute()
+array({open}2. , 2.5, 7. {close})
+"""
+
+
+@documented(_AVG_POOL)
+def avg_pool1d(
     x: Any,
     kernel_size: Ints,
     stride: Ints | None = None,
@@ -65,33 +103,81 @@ def avg_pool(
     ignore_nan: bool = False,
     channels_last: bool = False,
 ) -> da.Array:
-    """Lazy `fastconv.avg_pool{rank}d`.
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return _avg_pool(1, x, window, count_include_pad, divisor_override, ignore_nan, channels_last)
 
-    Examples
-    --------
-    >>> x = da.from_array({open}3.0, 1.0, 4.0, 1.0, 5.0, 9.0{close}, chunks=3)
-    >>> avg_pool{rank}d(x, ({ones}2,)).compute()
-    array({open}2. , 2.5, 7. {close})
-    """
+
+@documented(_AVG_POOL)
+def avg_pool2d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool | str = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
+    dilation: Ints = 1,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+) -> da.Array:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return _avg_pool(2, x, window, count_include_pad, divisor_override, ignore_nan, channels_last)
+
+
+@documented(_AVG_POOL)
+def avg_pool3d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool | str = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    *,
+    dilation: Ints = 1,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+) -> da.Array:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return _avg_pool(3, x, window, count_include_pad, divisor_override, ignore_nan, channels_last)
+
+
+def _max_pool(
+    rank: int, x: Any, window: _Window, return_indices: Any, ignore_nan: Any, channels_last: Any
+) -> Any:
+    return_indices = as_flag(return_indices, "return_indices")
+    options = {"return_indices": return_indices, "ignore_nan": ignore_nan}
+    pooled = _pool(f"max_pool{rank}d", rank, x, window, channels_last, options)
+    if not return_indices:
+        return pooled
+    return tuple(
+        pooled.map_blocks(_field, name, meta=pooled._meta[name]) for name in pooled.dtype.names
+    )
+
+
+def _avg_pool(
+    rank: int, x: Any, window: _Window, count_pad: Any, divisor: Any, ignore_nan: Any, last: Any
+) -> da.Array:
     options = {
-        "count_include_pad": count_include_pad,
-        "divisor_override": divisor_override,
+        "count_include_pad": count_pad,
+        "divisor_override": divisor,
         "ignore_nan": ignore_nan,
     }
-    window = (kernel_size, stride, padding, dilation, ceil_mode)
-    return _pool(f"avg_pool{rank}d", rank, x, window, channels_last, options)
+    return _pool(f"avg_pool{rank}d", rank, x, window, last, options)
 
 
 def _pool(
-    name: str, rank: int, x: Any, window: tuple[Any, ...], channels_last: Any, options: Any
+    name: str, rank: int, x: Any, window: _Window, channels_last: Any, options: Any
 ) -> da.Array:
     """With indices, the result is a record array, so that one task gives both of its fields."""
     function, x = getattr(fastconv, name), as_lazy(x, "x")
     function(np.zeros((1,) * rank, x.dtype), 1, **options)  # checks the dtype and the options
-    layout = layout_of_shape(x.shape, rank, channels_last)
-    kernel_size, stride, *others = window
-    stride = kernel_size if freeze(stride, "stride") in (None, ()) else stride
-    windows = forward_windows(layout, kernel_size, stride, *others)
+    layout = layout_of(x.shape, rank, channels_last)
+    names = ("kernel_size", "stride", "padding", "dilation")
+    kernel_size, stride, padding, dilation = map(freeze, window, names)
+    stride = kernel_size if stride in (None, ()) else stride
+    windows = forward_windows(layout, kernel_size, stride, padding, dilation, window[-1])
     options = options | {
         "kernel_size": [axis.kernel for axis in windows],
         "stride": [axis.stride for axis in windows],
@@ -135,7 +221,3 @@ def _with_global_indices(
     pairs = np.empty(values.shape, _record(values.dtype))
     pairs["values"], pairs["indices"] = values, indices
     return pairs
-
-
-max_pool1d, max_pool2d, max_pool3d = for_each_rank(max_pool)
-avg_pool1d, avg_pool2d, avg_pool3d = for_each_rank(avg_pool)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 import fastconv
 from fastconv._core.dtypes import Array
-from fastconv._layout import layout_of_shape
+from fastconv._core.layout import layout_of
 from fastconv._sample.options import check_options
 from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of, stand_in
 
@@ -43,7 +43,7 @@ def grid_sample(
     image, points = as_lazy(x, "x"), as_lazy(grid, "grid")
     dtype = fastconv.grid_sample(stand_in(image), _trial_grid(image, points), **options).dtype
     rank = points.shape[-1]
-    layout = layout_of_shape(image.shape, rank, channels_last)
+    layout = layout_of(image.shape, rank, channels_last)
     chunks = chunks_of(image, layout)
     image = image.rechunk(chunks._replace(spatial=(-1,) * rank).ordered(layout))
     points = points if points.ndim == rank + 2 else points[None]

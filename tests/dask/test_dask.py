@@ -8,12 +8,14 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from dask.core import flatten
 from distributed import Client, LocalCluster
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import fastconv
 import fastconv.dask as lazy
+from tests.processes import run_python
 from tests.support import BFLOAT16, random_array
 
 pytestmark = pytest.mark.any_isa
@@ -80,8 +82,8 @@ def batch_axis(rng, x, rank):
 def assert_same(result, expected, tolerance=1e-10):
     assert isinstance(result, da.Array)
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
-    blocks = result.to_delayed(optimize_graph=False)
-    for place, block in zip(da.core.slices_from_chunks(result.chunks), dask.compute(*blocks.flat)):
+    blocks = dask.get(dict(result.__dask_graph__()), list(flatten(result.__dask_keys__())))
+    for place, block in zip(da.core.slices_from_chunks(result.chunks), blocks, strict=True):
         assert block.dtype == expected.dtype
         actual, wanted = block.astype(np.float64), expected[place].astype(np.float64)
         np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance, strict=True)
@@ -301,6 +303,30 @@ def test_different_calls_do_not_share_tasks():
     assert lazy.avg_pool1d(x, 2).name == lazy.avg_pool1d(x, 2).name
 
 
+def test_arrays_with_the_same_bytes_in_another_order_do_not_share_tasks(rng):
+    x, image = rng.random((2, 3, 3)), da.from_array(rng.random((2, 1, 6, 6)), 3)
+    for name, make, shape in [
+        ("affine_sample", lambda theta: (image, theta), (2, 2, 3)),
+        ("conv2d", lambda weight: (image, weight), (2, 1, 3, 3)),
+        ("max_pool2d", lambda array: (array, 2), (2, 4, 4)),
+        ("grid_sample", lambda grid: (x, grid), (3, 4, 2)),
+    ]:
+        values = rng.random(shape)
+        twins = [make(values), make(values.ravel().reshape(shape, order="F"))]
+        results = da.compute(*(getattr(lazy, name)(*arguments) for arguments in twins))
+        for result, arguments in zip(results, twins):
+            expected = getattr(fastconv, name)(*da.compute(*arguments))
+            np.testing.assert_allclose(result, expected, atol=1e-12, err_msg=name)
+
+
+def test_a_warp_that_is_chunked_in_two_ways_has_two_names():
+    image, names = da.ones((8, 8), chunks=4), set()
+    for size in ("1 KiB", "1 MiB"):
+        with dask.config.set({"array.chunk-size": size}):
+            names.add(lazy.affine_sample(image, np.eye(2, 3), 100).name)
+    assert len(names) == 2
+
+
 def test_regular_chunks_stay_regular():
     x = da.zeros(24, chunks=8)
     assert lazy.conv1d(x, np.ones(3)).chunks == ((8, 8, 6),)
@@ -375,6 +401,47 @@ def test_what_a_graph_cannot_be_built_from_is_refused():
         lazy.max_pool1d(x[x > 0], 2)
     with pytest.raises(TypeError, match=r"theta\.compute"):
         lazy.affine_sample(x, da.eye(3)[:2])
+
+
+def test_masked_chunks_are_refused():
+    x = np.ma.masked_greater(np.arange(6.0), 4)
+
+    class Store:
+        shape, ndim, dtype, chunks = x.shape, x.ndim, x.dtype, (2,)
+        __getitem__ = x.__getitem__
+
+    unannounced = da.arange(6.0, chunks=2).map_blocks(np.ma.masked_greater, 4, meta=np.empty(0))
+    for masked in (da.from_array(x, 2), Store(), unannounced):
+        with pytest.raises(TypeError, match="masked"):
+            lazy.max_pool1d(masked, 3).compute()
+    with pytest.raises(TypeError, match="masked"):
+        fastconv.max_pool1d(da.from_array(x, 2), 3)
+
+
+def test_with_query_planning():
+    run_python(
+        """
+        import dask.array as da, numpy as np, fastconv, fastconv.dask as lazy
+        from tests.dask.test_dask import assert_same
+
+        rng = np.random.default_rng(0)
+        x = rng.random((2, 3, 9, 9))
+        planned = (da.from_array(x[::-1], 4) + 0).rechunk(5)[::-1]
+        assert hasattr(planned, "expr")
+        for name, argument in [
+            ("avg_pool2d", 2),
+            ("conv_transpose2d", rng.random((3, 2, 2, 2))),
+            ("grid_sample", rng.random((4, 4, 2))),
+            ("affine_sample", np.eye(2, 3) * 0.7),
+        ]:
+            result = getattr(lazy, name)(planned, argument)
+            expected = getattr(fastconv, name)(x, argument)
+            assert_same(result, expected)
+            pairs = da.compute(*lazy.max_pool2d(result + 1, 2, return_indices=True))
+            np.testing.assert_allclose(pairs, fastconv.max_pool2d(expected + 1, 2, 2, 0, 1, 0, 1))
+        """,
+        DASK_ARRAY__QUERY_PLANNING="True",
+    )
 
 
 def test_importing_fastconv_does_not_import_dask():
