@@ -24,9 +24,18 @@ def as_array(value: Any, name: str) -> Array:
             raise TypeError(f"{name} must be an array, got {type(value).__name__}")
         raise TypeError(
             f"{name} has dtype {dtype}, but must hold floats, integers or bools of at most 64 "
-            f"bits: cast it, as in np.asarray({name}, np.float32)"
+            f"bits: {_conversion_hint(dtype, name)}"
         )
     return array
+
+
+def _conversion_hint(dtype: DType, name: str) -> str:
+    """Suggest only what keeps the values: a cast would drop an imaginary part, or a field."""
+    if dtype.kind == "c":
+        return f"work on {name}.real and {name}.imag apart, or on np.abs({name})"
+    if dtype.names:
+        return f"pass one field, such as {name}[{dtype.names[0]!r}]"
+    return f"cast it, as in np.asarray({name}, np.float{32 if dtype.itemsize < 4 else 64})"
 
 
 def as_native(value: Any, name: str) -> Array:

@@ -3,11 +3,13 @@
 import array
 import ctypes
 import sys
+from collections import deque
 
 import numpy as np
 import pytest
 
 import fastconv
+from fastconv import reference
 from fastconv._core.arrays import as_array
 from tests.support import BFLOAT16
 
@@ -39,10 +41,34 @@ class Bfloat16(WithDLPack):
 
     def __dlpack__(self, stream=None):
         capsule = self.data.__dlpack__()
-        prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        ctypes.c_uint8.from_address(tensor + 20).value = 4  # dtype.code = kDLBfloat
+        ctypes.c_uint8.from_address(struct_of(capsule) + 20).value = 4  # dtype.code = kDLBfloat
         return capsule
+
+
+class WithoutData(WithDLPack):
+    def __dlpack__(self, stream=None):
+        capsule = self.data.__dlpack__()
+        ctypes.c_void_p.from_address(struct_of(capsule)).value = None
+        return capsule
+
+
+class Sharded(WithArray):
+    """Like a JAX array on several devices, which DLPack cannot describe."""
+
+    device = "NamedSharding(spec=P('i',), memory_kind=device)"
+
+    def __init__(self, data, *devices):
+        self.data, self.dtype, self.devices = data, data.dtype, lambda: set(devices)
+
+    def __dlpack__(self, **options):
+        raise BufferError("__dlpack__ only supported for unsharded arrays.")
+
+    __dlpack_device__ = __dlpack__
+
+
+def struct_of(capsule):
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
 
 
 @pytest.mark.parametrize("wrap", [WithArray, WithDLPack, memoryview])
@@ -54,6 +80,39 @@ def test_foreign_arrays_go_in_without_a_copy(wrap):
 
 def test_the_standard_library_array():
     assert fastconv.max_pool1d(array.array("h", [3, 1, 4, 1]), 2).tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("dtype", [np.dtype(np.float32), BFLOAT16], ids=str)
+def test_an_array_that_is_sharded_over_cpu_devices(dtype):
+    x = Sharded(np.array([1, 3, 5, 9], dtype), "CpuDevice(id=0)", "CpuDevice(id=1)")
+    np.testing.assert_array_equal(fastconv.avg_pool1d(x, 2), np.array([2, 7], dtype), strict=True)
+
+
+@pytest.mark.parametrize("library", [fastconv, reference])
+@pytest.mark.parametrize(
+    "hide",
+    [
+        WithArray,
+        lambda row: [row],
+        lambda row: ([[0.0, 0.0], row],),
+        lambda row: [WithArray(row)],
+        list,  # a masked cell becomes np.ma.masked
+    ],
+)
+def test_a_hidden_mask_is_not_dropped(library, hide):
+    with pytest.raises(TypeError, match="filled"):
+        library.max_pool1d(hide(np.ma.masked_array([1.0, 9.0], [False, True])), 2)
+    # netCDF4 gives a masked array even when no cell is missing.
+    assert library.max_pool1d(hide(np.ma.masked_array([1.0, 9.0], False)), 2).max() == 9
+
+
+def test_any_sequence_is_searched_for_masks_but_not_for_ever():
+    with pytest.raises(TypeError, match="filled"):
+        as_array(deque([np.ma.masked_array([1.0], True)]), "x")
+    endless = []
+    endless += [endless, endless]
+    with pytest.raises(ValueError, match="x is not an array"):
+        as_array(endless, "x")
 
 
 def test_bfloat16_through_dlpack(monkeypatch):
@@ -74,7 +133,13 @@ def test_bfloat16_through_dlpack(monkeypatch):
         (WithDLPack(np.ones(2), requires_grad=True), TypeError, r"x\.detach\(\)"),
         (WithDLPack(np.ones(2, object)), TypeError, "x cannot be viewed as a NumPy array"),
         ([[1, 2], [3]], ValueError, "x is not an array"),
-        ([1j, 2], TypeError, "x has dtype complex128"),
+        ([1j, 2], TypeError, r"x has dtype complex128.*x\.real and x\.imag apart, or on \S+$"),
+        (np.zeros(2, "f4, f4"), TypeError, r"pass one field, such as x\['f0'\]"),
+        (np.array([2**24 + 1, 0], object), TypeError, r"np\.asarray\(x, np\.float64\)"),
+        ([[1, 2], [None, 3]], TypeError, "x has dtype object"),
+        ([WithDLPack(np.ones(2), 2, device="cuda:0")], TypeError, "on device cuda:0"),
+        (Sharded(np.ones(2), "CpuDevice(id=0)", "CudaDevice(id=0)"), TypeError, "on device"),
+        (WithoutData(np.ones(2)), TypeError, "x cannot be viewed as a NumPy array: it has no data"),
         (None, TypeError, "x must be an array, got NoneType"),
     ],
 )

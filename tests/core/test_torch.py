@@ -57,6 +57,33 @@ def test_unusable_tensors_name_the_fix(torch):
         fastconv.matmul(x, x, out=x)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_tensors_whose_memory_is_not_their_values_are_refused(torch, dtype):
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    x = torch.tensor([2, 4], dtype=getattr(torch, dtype))
+    with pytest.raises(TypeError, match="resolve_neg"):
+        fastconv.max_pool1d(torch._neg_view(x), 1)
+    assert fastconv.max_pool1d(torch._neg_view(x).resolve_neg(), 1).tolist() == [-2, -4]
+
+    class Wrapper(torch.Tensor):
+        """Like a DTensor, it keeps its values in another tensor."""
+
+        @classmethod
+        def __torch_dispatch__(cls, function, types, arguments, options=None):
+            return cls._make_wrapper_subclass(cls, x.shape, dtype=x.dtype)
+
+    for tensor in [
+        FakeTensorMode().from_tensor(x),
+        torch.Tensor._make_wrapper_subclass(Wrapper, x.shape, dtype=x.dtype),
+        torch._efficientzerotensor(2, dtype=x.dtype),
+        torch._to_functional_tensor(x),
+        x.to_sparse(),
+    ]:
+        with pytest.raises(TypeError, match="x cannot be viewed as a NumPy array"):
+            fastconv.max_pool1d(tensor, 1)
+
+
 @linux_only
 @needs_openmp
 @pytest.mark.parametrize("first", ["", "import fastconv", "import torch, fastconv"])
