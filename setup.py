@@ -156,7 +156,7 @@ class BuildKernels(build_ext):
                 self.warn(f"this compiler lacks {flags[0]}, so fastconv will not use {isa}")
                 self.extensions = [m for m in self.extensions if f".{isa}." not in m.name]
         missing = [
-            f"-DSIMD_WITHOUT_{name}"
+            f"-DLACKS_{name}"
             for name, instruction in DOT_PRODUCTS.items()
             if "avx2" in ISA_FLAGS and not self.can_build(f'asm("{instruction}");', [])
         ]

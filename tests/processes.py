@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from fastconv._core.isa import host
+from fastconv._core import openmp
 
 PATIENCE_SECONDS = 400  # only a hang takes this long, even in an emulator
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-needs_openmp = pytest.mark.skipif(not host.openmp_version, reason="this build is serial")
+needs_openmp = pytest.mark.skipif(not openmp.version, reason="this build is serial")
 
 
 def run_python(code, folder=Path(__file__).parents[1], **environment):

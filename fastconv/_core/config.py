@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastconv._core import isa
+from fastconv._core import isa, openmp  # type: ignore[attr-defined]
 from fastconv._core.threads import get_num_threads
 from fastconv._core.version import __version__
 
@@ -15,14 +15,13 @@ def show_config() -> None:
     >>> show_config()  # doctest: +ELLIPSIS
     fastconv ...
     """
-    openmp = isa.host.openmp_version
     facts = {
         "fastconv": __version__,
         "NumPy": np.__version__,
-        "instruction set": f"{isa.get_isa()} (this CPU runs {', '.join(isa.supported)})",
+        "instruction set": f"{isa.get_isa()} (this CPU runs {', '.join(isa.runnable)})",
         "dot products": ", ".join(sorted(isa.extensions)) or "none",
         "threads": get_num_threads(),
-        "OpenMP": openmp or "none: this build is serial",
+        "OpenMP": openmp.version or "none: this build is serial",
         "compiler": isa.host.compiler,
     }
     for name, value in facts.items():

@@ -1,6 +1,7 @@
 """What Linux tells about this process. Other systems have none of these files, and no limits."""
 
 import os
+import re
 from collections.abc import Iterator
 
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
@@ -34,13 +35,29 @@ def cpu_quota(root: str = "") -> int | None:
 
 
 def _cgroup_folders(root: str) -> Iterator[str]:
-    """The process's CPU cgroups, of either version, and their ancestors, whose quotas bind too.
-
-    In a container, the top folder may be the only one of these that exists.
-    """
+    """The process's CPU cgroups, of either version, and their ancestors, whose quotas bind too."""
     for line in _read(f"{root}/proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
-        if not controllers or "cpu" in controllers.split(","):
-            top = f"{root}/sys/fs/cgroup" + ("/cpu" if controllers else "")
-            names = path.rstrip("/").split("/")
-            yield from (top + "/".join(names[: depth + 1]) for depth in range(len(names)))
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        usual = [("/", "/sys/fs/cgroup/cpu" if controllers else "/sys/fs/cgroup")]
+        for group, mount_point in list(_mounts(root, version=1 if controllers else 2)) or usual:
+            # A container mounts its own group, so the path to that group is not repeated there.
+            below = os.path.relpath(path, group).split("/")
+            names = [] if below[0] in (".", "..") else below
+            for depth in range(len(names) + 1):
+                yield "/".join([root + mount_point, *names[:depth]])
+
+
+def _mounts(root: str, version: int) -> Iterator[tuple[str, str]]:
+    """Where the CPU controller is mounted: the group at the top of each mount, and its folder."""
+    for line in _read(f"{root}/proc/self/mountinfo").splitlines():
+        mount, _, filesystem = line.partition(" - ")
+        kind, *_, options = filesystem.split(" ") if filesystem else ("", "")
+        if kind == "cgroup2" if version == 2 else kind == "cgroup" and "cpu" in options.split(","):
+            group, mount_point = map(_unescaped, mount.split(" ")[3:5])
+            yield group, mount_point
+
+
+def _unescaped(path: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), path)

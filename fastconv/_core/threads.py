@@ -1,38 +1,24 @@
 """How many threads a call gets, and a team that survives forks and shortages."""
 
-import os
+import _thread
+import sys
 import threading
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cache, lru_cache
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
-from fastconv._core import process
+from fastconv._core import openmp, process  # type: ignore[attr-defined]
 from fastconv._core.arguments import as_int
-from fastconv._core.isa import host
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 _Result = TypeVar("_Result")
 
 _WORTH_A_TEAM_NS = 12_000  # below this, waking the team costs more than it saves
-_WORTH_A_DEPUTY_NS = 200_000  # the same, with a hand-over to another thread and back
+_WORTH_A_DEPUTY_NS = 200_000  # a shorter call loses by the hand-over to another thread and back
 
-
-class _Team(threading.local):
-    """OpenMP keeps one team for each thread that calls it."""
-
-    wanted = 1
-    size = 1  # less than wanted if the system had no room for more threads
-
-
-_team = _Team()
 _chosen: int | None = None
 
-# A fork copies only the thread that called it, and libgomp would wait for that thread's team for
-# ever. `_before_fork` ends the team in time, unless the fork came before this import: then another
-# library may have left one behind, and a deputy thread leads the teams instead.
-_orphaned_thread = threading.main_thread().ident if process.was_forked() else None
+openmp.watch_forks(process.was_forked())
 
 
 def set_num_threads(n: int | None) -> None:
@@ -51,29 +37,27 @@ def set_num_threads(n: int | None) -> None:
     >>> set_num_threads(None)
     """
     global _chosen
-    _chosen = None if n is None else as_int(n, "n", minimum=1, maximum=host.most_threads)
+    _chosen = None if n is None else as_int(n, "n", minimum=1, maximum=openmp.most_threads)
 
 
 def get_num_threads() -> int:
     """Return the number of threads that a large call uses.
 
     By default it is OpenMP's number, which ``OMP_NUM_THREADS`` and threadpoolctl set, capped by
-    the CPU affinity and the container's CPU quota.
+    the CPU affinity and the container's CPU quota. It never exceeds ``OMP_THREAD_LIMIT``.
 
     Examples
     --------
     >>> get_num_threads() >= 1
     True
     """
-    if not host.openmp_version:
-        return 1
-    threads: int = _chosen or min(host.max_threads(), _cpu_quota())
+    threads: int = min(_chosen or min(openmp.default_threads(), _cpu_quota()), openmp.thread_limit)
     return threads
 
 
 @cache
 def _cpu_quota() -> int:
-    return process.cpu_quota() or int(host.most_threads)
+    return process.cpu_quota() or int(openmp.most_threads)
 
 
 def team_size(nanoseconds: float, threads: int) -> int:
@@ -81,61 +65,72 @@ def team_size(nanoseconds: float, threads: int) -> int:
     return 1 if nanoseconds < _WORTH_A_TEAM_NS else threads
 
 
-def lead(work: Callable[[int], None], nanoseconds: float, threads: int) -> None:
-    """Call ``work(size)`` from a thread that can safely lead a team of that size.
-
-    The size is `threads`, unless the system has no room for so many.
-    """
-    launch(work, max(nanoseconds, _WORTH_A_TEAM_NS), threads=threads)
-
-
 def launch(
     kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any, threads: int = 0
 ) -> _Result:
-    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread.
-
-    A caller that has asked `get_num_threads` passes the answer, which takes a system call.
-    """
+    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread."""
     if nanoseconds < _WORTH_A_TEAM_NS or (threads := threads or get_num_threads()) == 1:
         return kernel(*arguments, 1)
-    if threading.get_ident() != _orphaned_thread:
-        return _lead(kernel, arguments, threads)
-    if nanoseconds >= _WORTH_A_DEPUTY_NS and (deputy := _deputy()):
+    results = []
+    lead(lambda size: results.append(kernel(*arguments, size)), nanoseconds, threads)
+    return results[0]
+
+
+def lead(work: Callable[[int], None], nanoseconds: float, threads: int) -> None:
+    """Call ``work(size)`` from a thread that can safely lead a team of that size.
+
+    The size is `threads`, unless the system has no room for so many. After some forks the calling
+    thread cannot lead one, as `openmp.pyx` explains, and a deputy thread does.
+    """
+    if not openmp.is_orphan():
+        work(openmp.start_team(threads))
+    elif nanoseconds >= _WORTH_A_DEPUTY_NS and (deputy := _running_deputy()):
+        deputy.run(lambda: work(openmp.start_team(threads)))
+    else:
+        work(1)
+
+
+class _Deputy:
+    """A thread that makes calls for another.
+
+    `threading` does not know of it: at exit, the child of a fork from C would wait for it for ever.
+    """
+
+    def __init__(self) -> None:
+        self._requests: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
+        _thread.start_new_thread(self._serve, ())
+
+    def run(self, call: Callable[[], None]) -> None:
+        errors: list[BaseException] = []
+        done = threading.Event()
+        self._requests.put((call, errors, done))
         try:
-            call = deputy.submit(_lead, kernel, arguments, threads)
-        except RuntimeError:  # Python is shutting down
-            pass
-        else:
-            try:
-                return call.result()
-            finally:
-                call.exception()  # after Ctrl-C too, wait until the kernel has stopped writing
-    return kernel(*arguments, 1)
+            done.wait()
+        finally:
+            done.wait()  # after Ctrl-C too, until the kernel has stopped writing
+        if errors:
+            raise errors.pop()
+
+    def _serve(self) -> None:
+        while True:
+            self._answer(*self._requests.get())
+
+    @staticmethod
+    def _answer(call: Callable[[], None], errors: list[BaseException], done: Any) -> None:
+        try:
+            call()
+        except BaseException as error:
+            errors.append(error)
+        done.set()
 
 
-def _lead(kernel: Callable[..., _Result], arguments: tuple[Any, ...], threads: int) -> _Result:
-    if _team.wanted != threads or _team.size == 1:  # a shortage may have passed
-        _team.size, _team.wanted = host.start_threads(threads), threads
-    return kernel(*arguments, _team.size)
+@lru_cache(maxsize=1)
+def _deputy_since(fork: int) -> _Deputy:
+    return _Deputy()
 
 
-@cache
-def _deputy() -> "Executor | None":
-    """A running thread to hand calls to, if one can be started."""
+def _running_deputy() -> _Deputy | None:
     try:
-        from concurrent.futures import ThreadPoolExecutor  # slow to import, and seldom needed
-
-        deputy = ThreadPoolExecutor(1, "fastconv")
-        deputy.submit(int)  # starts the thread
-    except RuntimeError:
+        return None if sys.is_finalizing() else _deputy_since(openmp.count_forks())
+    except RuntimeError:  # no thread can be started
         return None
-    return deputy
-
-
-def _before_fork() -> None:
-    if threading.get_ident() != _orphaned_thread:
-        host.stop_threads()
-        _team.wanted = _team.size = 1
-
-
-os.register_at_fork(before=_before_fork, after_in_child=_deputy.cache_clear)

@@ -2,7 +2,7 @@
 //
 // VNNI and BF16 are not part of any instruction-set level, so they are written as assembly, which
 // needs no compiler flag. They are asked for only on a CPU that has them. `setup.py` defines
-// SIMD_WITHOUT_<name> for those that the assembler does not know.
+// LACKS_<name> for those that the assembler does not know.
 #pragma once
 
 #include "vec.h"
@@ -12,12 +12,12 @@
 #else
 #define SIMD_HAS_INT16_PAIRS 0
 #endif
-#if (SIMD_BYTES == 32 && !SIMD_WITHOUT_AVX2_VNNI) || (SIMD_BYTES == 64 && !SIMD_WITHOUT_AVX512_VNNI)
+#if (SIMD_BYTES == 32 && !LACKS_AVX2_VNNI) || (SIMD_BYTES == 64 && !LACKS_AVX512_VNNI)
 #define SIMD_MAY_HAVE_BYTE_QUADS 1
 #else
 #define SIMD_MAY_HAVE_BYTE_QUADS 0
 #endif
-#if SIMD_BYTES == 64 && !SIMD_WITHOUT_AVX512_BF16
+#if SIMD_BYTES == 64 && !LACKS_AVX512_BF16
 #define SIMD_MAY_HAVE_BFLOAT16_PAIRS 1
 #else
 #define SIMD_MAY_HAVE_BFLOAT16_PAIRS 0

@@ -4,9 +4,11 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
+from fastconv._shared.tasks import set_team_threshold
 from threadpoolctl import threadpool_limits
 
 import fastconv
@@ -19,7 +21,8 @@ any_isa = pytest.mark.any_isa
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_same_bits_at_every_thread_count(name, set_threads, monkeypatch):
+def test_same_bits_at_every_thread_count(name, set_threads, monkeypatch, request):
+    request.addfinalizer(partial(set_team_threshold, set_team_threshold(0)))
     monkeypatch.setattr(_threads, "_WORTH_A_TEAM_NS", 0)  # small calls have more threads than work
     for seed in range(10):
         call = draw(name, seed, large=seed < 3)
@@ -33,7 +36,14 @@ def test_same_bits_at_every_thread_count(name, set_threads, monkeypatch):
 @any_isa
 def test_same_bits_when_openmp_grants_fewer_threads_than_asked():
     code = "import fastconv, tests.operations as o; fastconv.set_num_threads(7); print(o.digest())"
-    assert run_python(code, OMP_THREAD_LIMIT="2") == str(digest())
+    assert run_python(code, OMP_DYNAMIC="true", OMP_NUM_THREADS="2") == str(digest())
+
+
+@any_isa
+@needs_openmp
+def test_no_number_exceeds_openmps_limit():
+    code = "import fastconv; fastconv.set_num_threads(7); print(fastconv.get_num_threads())"
+    assert run_python(code, OMP_THREAD_LIMIT="3") == "3"
 
 
 @any_isa
@@ -107,6 +117,7 @@ def test_a_bad_thread_count_changes_nothing(n):
         ("", {}, 1024),
         ("", {"OMP_NUM_THREADS": "1"}, 1),
         ("", {"OMP_NUM_THREADS": "999"}, 999),
+        ("", {"OMP_THREAD_LIMIT": "1"}, 1),
         ("", {"OMP_PROC_BIND": "true"}, 1024),
         ("import threadpoolctl; threadpoolctl.threadpool_limits(1)", {}, 1),
         ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", {}, 1),
@@ -155,8 +166,37 @@ def v1(folder, quota):
     ],
 )
 def test_cgroup_quota(tmp_path, membership, files, expected):
+    assert quota_in(tmp_path, membership, "", files) == expected
+
+
+def mount(group, folder, kind="cgroup", options="rw,cpu,cpuacct"):
+    return (
+        f"31 25 0:27 {group} /sys/fs/cgroup/{folder} rw,nosuid shared:9 - {kind} none {options}\n"
+    )
+
+
+@any_isa
+@pytest.mark.parametrize(
+    ("membership", "mounts", "files", "expected"),
+    [
+        (V1, mount("/pod", "cpu"), v1("box", "300000") | v1(".", "-1"), 3),
+        (V1, mount("/pod", "cpu"), v1("box", "300000") | v1(".", "200000"), 2),
+        (V1, mount("/pod", "cpu"), v1("pod/box", "100000"), None),
+        (V1, mount("/pod/box", "cpu"), v1(".", "200000") | v1("box", "100000"), 2),
+        (V1, mount("/po", "cpu"), v1(".", "200000") | v1("d/box", "100000"), 2),
+        (V1, mount("/", "cpu/a\\040b"), v1("a b/pod", "400000"), 4),
+        (V1, mount("/", "cpu/set", options="rw,cpuset"), v1("set", "100000"), None),
+        ("0::/a/b\n", mount("/a", "unified", "cgroup2"), {"unified/b/cpu.max": "5 1"}, 5),
+    ],
+)
+def test_cgroups_are_found_through_their_mounts(tmp_path, membership, mounts, files, expected):
+    assert quota_in(tmp_path, membership, mounts, files) == expected
+
+
+def quota_in(root, membership, mounts, files):
     tree = {f"sys/fs/cgroup/{name}": f"{text}\n" for name, text in files.items()}
-    for name, text in {"proc/self/cgroup": membership, **tree}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert _process.cpu_quota(str(tmp_path)) == expected
+    tree |= {"proc/self/cgroup": membership, "proc/self/mountinfo": mounts}
+    for name, text in tree.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return _process.cpu_quota(str(root))
