@@ -12,6 +12,8 @@ if __name__ == "__main__":
     assert fastconv.__file__.startswith(sysconfig.get_path("platlib")), fastconv.__file__
     required = [line for line in metadata.requires("fastconv") if "extra ==" not in line]
     assert [line.partition(">")[0] for line in required] == ["numpy"], required
+    files = [file.name for file in metadata.files("fastconv")]
+    assert "libgomp.txt" in files, "a wheel that bundles libgomp must carry its licence"
     report = check_backend(reference, dtypes=["float32", "uint8"])
     print(report)
     assert report.ok
