@@ -4,7 +4,7 @@ VENV ?= .venv
 RUN := PYTHONPATH=. $(VENV)/bin/python
 TOOLS := PATH="$(abspath $(VENV))/bin:$$PATH"
 
-.PHONY: build test test-torch test-onnx sanitize wheel lint demo examples docs bench peers clean
+.PHONY: build test test-torch test-onnx test-porting sanitize wheel lint demo examples docs bench peers clean
 
 build: $(VENV)/.build
 	$(RUN) setup.py --quiet build_ext --inplace
@@ -25,6 +25,11 @@ test-torch: build $(VENV)/.test $(VENV)/.torch
 test-onnx: build $(VENV)/.test $(VENV)/.onnx
 	$(RUN) -c "import onnx, onnxruntime"
 	$(RUN) -m pytest -q fastconv/onnx tests/onnx tests/test_api_reference.py
+
+# Runs the manual's rows on porting a warp against the libraries themselves.
+test-porting: build $(VENV)/.test $(VENV)/.porting
+	$(RUN) -c "import cv2, scipy, torch"
+	$(RUN) -m pytest -q tests/sample/test_porting.py
 
 # The suite on a separate gcc build with ASan, UBSan and bounds checks, for one instruction set.
 # Python keeps memory at exit, so leaks have a test of their own. ASan must find libstdc++ loaded.
