@@ -31,8 +31,7 @@ from fastconv._pool.functions import (
     max_pool3d,
 )
 from fastconv._pool.unpool import max_unpool1d, max_unpool2d, max_unpool3d
-from fastconv._sample.affine import affine_grid, affine_sample
-from fastconv._sample.grid import grid_sample
+from fastconv._sample.api import affine_grid, affine_sample, grid_sample
 from fastconv.axes import MatMulAxes
 
 __all__ = [

@@ -1,25 +1,32 @@
-"""The value of what lies outside the image, as a table for the kernel."""
+"""The value of what lies outside the image, and where the outside begins."""
 
 import math
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastconv._core.arrays import as_native
-from fastconv._core.dtypes import Array, DType, as_storage, is_float
-from fastconv._layout import Layout, channels_hint
+from fastconv._core.dtypes import Array, DType, is_float
+from fastconv._core.layout import Layout, channels_hint
 
-_CACHED_CHANNELS = 4096
+# How far rounding may have moved a point, relative to the image's longest side. A 16-bit point is
+# taken to be rounded once, a float32 twice, and a float64 in each step of its arithmetic.
+_RELATIVE_ERRORS = {"float16": 2.0**-11, "bfloat16": 2.0**-8, "float32": 2.0**-23}
+_FLOAT64_ERROR = 2.0**-48
+_WIDEST_TOLERANCE = 0.25  # pixels
 
 
-def fill_table(fill: Any, layout: Layout, dtype: DType, carrier: DType, wanted: bool) -> Array:
-    """Return each channel's fill and, below it, its value at an undefined point.
+class Fill(NamedTuple):
+    table: Array  # the fill and, below it, the value at an undefined point; 1 or C columns
+    is_finite: bool
+    is_zero: bool
 
-    If the table is not `wanted`, `fill` is only checked.
-    """
-    if type(fill) is int and layout.channels <= _CACHED_CHANNELS:
-        return _cached_fill_table(fill, layout.channels, dtype, carrier)
+
+def check_fill(fill: Any, layout: Layout, dtype: DType) -> Fill:
+    """Convert `fill` to the image's dtype, which must be able to hold it."""
+    if type(fill) is int:
+        return _whole_fill(fill, dtype)
     # As objects, 64-bit integers stay exact, also beside floats.
     given = as_native(fill, "fill") if hasattr(fill, "__array__") else _as_objects(fill)
     if given.shape not in ((), (1,), (layout.channels,)):
@@ -28,20 +35,36 @@ def fill_table(fill: Any, layout: Layout, dtype: DType, carrier: DType, wanted: 
             f"fill has shape {given.shape}, but must be a number or one for each of the "
             f"{layout.channels} channels of x{hint}"
         )
-    values = _convert(given.ravel().tolist(), dtype, fill)
-    return _tabulate(values, layout.channels, carrier) if wanted else values
+    return _tabulate(_convert(given.ravel().tolist(), dtype, fill))
+
+
+def edge_tolerance(fill: Fill, points: DType, lengths: tuple[int, ...]) -> float:
+    """How near the edge, in pixels, a point from a grid or matrix of this dtype is put on it.
+
+    That is to keep a trace of the fill from spoiling the edge. A fill of 0 cannot, and with 16-bit
+    points only one that is not finite does more harm than moving them would.
+    """
+    if fill.is_zero or (fill.is_finite and points.itemsize == 2 and is_float(points)):
+        return 0.0
+    return min(_relative_error(points) * max(lengths), _WIDEST_TOLERANCE)
+
+
+@lru_cache
+def _relative_error(dtype: DType) -> float:
+    return _RELATIVE_ERRORS.get(dtype.name, _FLOAT64_ERROR)
 
 
 @lru_cache(maxsize=64)
-def _cached_fill_table(fill: int, channels: int, dtype: DType, carrier: DType) -> Array:
-    return _tabulate(_convert([fill], dtype, fill), channels, carrier)
+def _whole_fill(fill: int, dtype: DType) -> Fill:
+    return _tabulate(_convert([fill], dtype, fill))
 
 
-def _tabulate(values: Array, channels: int, carrier: DType) -> Array:
-    table = np.empty((2, channels), values.dtype)
+def _tabulate(values: Array) -> Fill:
+    table = np.empty((2, len(values)), values.dtype)
     table[0] = values
     table[1] = np.nan if is_float(values.dtype) else values
-    return as_storage(table.view(carrier))
+    numbers = values.tolist()
+    return Fill(table, all(map(math.isfinite, numbers)), not any(numbers))
 
 
 def _not_numbers(fill: Any) -> TypeError:

@@ -1,11 +1,14 @@
 """The options that `grid_sample` and `affine_sample` share."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 from fastconv._core.arguments import as_choice, as_flag
 
-TAPS = {"bilinear": 2, "nearest": 1, "bicubic": 4}  # along each axis
-PADDINGS = ("zeros", "border", "reflection", "circular")  # as in sample_job.pxd
+_TAPS = {"bilinear": 2, "nearest": 1, "bicubic": 4}  # along each axis
+# Both in the order of their enums in sampling.pxd.
+_PADDINGS = ("zeros", "border", "reflection", "circular")
+_UNITS = ("normalized", "pixels", "flow")
 
 
 class Options(NamedTuple):
@@ -26,10 +29,23 @@ def check_options(
     mode: Any, padding_mode: Any, align_corners: Any, units: Any, ties: Any, nonfinite: Any
 ) -> Options:
     return Options(
-        as_choice(mode, "mode", TAPS),
-        as_choice(padding_mode, "padding_mode", PADDINGS),
+        as_choice(mode, "mode", _TAPS),
+        as_choice(padding_mode, "padding_mode", _PADDINGS),
         check_alignment(align_corners),
-        as_choice(units, "units", ("normalized", "pixels", "flow")),
+        as_choice(units, "units", _UNITS),
         as_choice(ties, "ties", ("even", "away")),
         as_choice(nonfinite, "nonfinite", ("propagate", "center")),
+    )
+
+
+@cache
+def option_codes(options: Options) -> tuple[int, ...]:
+    """Return the options as the integers that the kernel takes."""
+    return (
+        _TAPS[options.mode],
+        _PADDINGS.index(options.padding_mode),
+        _UNITS.index(options.units),
+        options.align_corners,
+        options.ties == "away",
+        options.nonfinite == "center" and options.padding_mode == "border",
     )

@@ -14,52 +14,89 @@ using Real = std::conditional_t<sizeof(S) < 4 || std::is_same_v<S, float>, float
 
 template <class T> using Word = std::make_unsigned_t<Bits<T>>;
 
+template <int SIZE> struct ReverseEach {
+    static constexpr int source(int i) { return i ^ (SIZE - 1); }
+};
+
+// Whether a run of so many pixels takes fewer loads than two runs of half its length.
+constexpr bool is_useful_run(int pixels, ptrdiff_t pixel_bytes) {
+    return pixels == 1 || pixels / 2 * pixel_bytes % 16 != 0;
+}
+
+// How many bytes beyond a run are loaded with it. A single element is loaded exactly.
+constexpr int overread(int run_bytes, int element_bytes, int lane_bytes) {
+    int whole_lanes = (run_bytes + lane_bytes - 1) / lane_bytes * lane_bytes;
+    return run_bytes == element_bytes ? 0 : (whole_lanes == 12 ? 16 : whole_lanes) - run_bytes;
+}
+
+// Reverse the bytes of each element of a vector of unsigned integers.
+template <class Elements> SIMD_INLINE Elements reverse_bytes(Elements v) {
+    constexpr int SIZE = sizeof v[0];
+    if constexpr (SIZE == 1) {
+        return v;
+    } else if constexpr (SIZE == 2) {
+        return v << 8 | v >> 8;
+    } else if constexpr (SIMD_BYTES > 16 && sizeof v == SIMD_BYTES) {
+        return (Elements)shuffle_bytes<ReverseEach<SIZE>>((Register)v);
+    } else {
+        using Halves = Raw<Word<char[SIZE / 2]>, 2 * sizeof v / SIZE>;
+        v = (Elements)reverse_bytes((Halves)v);
+        return v << 4 * SIZE | v >> 4 * SIZE;
+    }
+}
+
+// A *piece* is what one load puts into a register: 4, 8 or 16 bytes. Of those, only the first
+// READ come from memory.
 #if SIMD_BYTES > 16
 // `into`, with its piece number SLOT read from memory. A broadcast needs no shuffle unit.
-template <int PIECE, int SLOT> SIMD_INLINE __m256i with_piece(__m256i into, const char* from) {
+template <int PIECE, int READ, int SLOT>
+SIMD_INLINE __m256i with_piece(__m256i into, const char* from) {
     __m256i piece;
-    if constexpr (PIECE == 4) piece = _mm256_set1_epi32(load_raw<int32_t>(from));
-    else if constexpr (PIECE == 8) piece = _mm256_set1_epi64x(load_raw<int64_t>(from));
+    if constexpr (READ == 1) piece = _mm256_set1_epi8(*from);
+    else if constexpr (READ == 2) piece = _mm256_set1_epi16(load_raw<int16_t>(from));
+    else if constexpr (READ == 4) piece = _mm256_set1_epi32(load_raw<int32_t>(from));
+    else if constexpr (READ == 8) piece = _mm256_set1_epi64x(load_raw<int64_t>(from));
     else piece = _mm256_broadcastsi128_si256(load_raw<__m128i>(from));
     constexpr int WORDS = PIECE / 4, MASK = ((1 << WORDS) - 1) << (SLOT * WORDS);
     return SLOT == 0 ? piece : _mm256_blend_epi32(into, piece, MASK);
 }
 using Chunk = __m256i;
 #else
-template <int PIECE, int SLOT> SIMD_INLINE Register with_piece(Register into, const char* from) {
+template <int PIECE, int READ, int SLOT>
+SIMD_INLINE Register with_piece(Register into, const char* from) {
     if constexpr (PIECE == 16) {
         return load_raw<Register>(from);
     } else {
         using Piece = Word<char[PIECE]>;
         Raw<Piece> pieces = SLOT == 0 ? Raw<Piece>{} : (Raw<Piece>)into;
-        pieces[SLOT] = load_raw<Piece>(from);
+        pieces[SLOT] = load_raw<Word<char[READ]>>(from);
         return (Register)pieces;
     }
 }
 using Chunk = Register;
 #endif
 
-// Fill a chunk of each of two rows with pieces. Each 16 bytes serve SPAN points of their own.
-template <int PIECE, int SPAN, int SLOT = 0, class S>
-SIMD_INLINE void fill_chunks(const char* top, const char* bottom, const uint32_t* offsets,
-                             Chunk& upper, Chunk& lower, const S* like) {
+// Fill a chunk for each of two runs with pieces. Each 16 bytes serve SPAN points of their own.
+template <int PIECE, int READ, int SPAN, int SLOT = 0>
+SIMD_INLINE void fill_chunks(const char* top, const char* bottom, const int32_t* offsets,
+                             Chunk& upper, Chunk& lower) {
     constexpr int PIECES = 16 / PIECE;
-    size_t offset = offsets[SLOT / PIECES * SPAN + SLOT % PIECES] * sizeof(S);
-    upper = with_piece<PIECE, SLOT>(upper, top + offset);
-    lower = with_piece<PIECE, SLOT>(lower, bottom + offset);
+    ptrdiff_t offset = offsets[SLOT / PIECES * SPAN + SLOT % PIECES];
+    upper = with_piece<PIECE, READ, SLOT>(upper, top + offset);
+    lower = with_piece<PIECE, READ, SLOT>(lower, bottom + offset);
     if constexpr ((SLOT + 1) * PIECE < sizeof(Chunk))
-        fill_chunks<PIECE, SPAN, SLOT + 1>(top, bottom, offsets, upper, lower, like);
+        fill_chunks<PIECE, READ, SPAN, SLOT + 1>(top, bottom, offsets, upper, lower);
 }
 
-template <int PIECE, class T, class S>
-SIMD_INLINE void fill_vectors(const char* top, const char* bottom, const uint32_t* offsets,
-                              Vec<T>& upper, Vec<T>& lower, const S* like) {
+template <int PIECE, int READ, class T>
+SIMD_INLINE void fill_vectors(const char* top, const char* bottom, const int32_t* offsets,
+                              Vec<T>& upper, Vec<T>& lower) {
     constexpr int SPAN = 16 / sizeof(T);
     Chunk first = {}, second = {};
-    fill_chunks<PIECE, SPAN>(top, bottom, offsets, first, second, like);
+    fill_chunks<PIECE, READ, SPAN>(top, bottom, offsets, first, second);
 #if SIMD_BYTES == 64
     Chunk third = {}, fourth = {};
-    fill_chunks<PIECE, SPAN>(top, bottom, offsets + 2 * SPAN, third, fourth, like);
+    fill_chunks<PIECE, READ, SPAN>(top, bottom, offsets + 2 * SPAN, third, fourth);
     upper.raw = (Raw<T>)_mm512_inserti64x4(_mm512_castsi256_si512(first), third, 1);
     lower.raw = (Raw<T>)_mm512_inserti64x4(_mm512_castsi256_si512(second), fourth, 1);
 #else
@@ -78,21 +115,22 @@ template <int COUNT, class T> SIMD_INLINE void sort_words(Vec<T>* words) {
     }
 }
 
-// Read BYTES, a whole number of words as wide as T, at each lane's offset in two rows.
-template <int BYTES, class T, class S>
-SIMD_INLINE void gather_words(const char* top, const char* bottom, const uint32_t* offsets,
-                              Vec<T>* upper, Vec<T>* lower, const S* like) {
-    constexpr int PIECE = BYTES >= 16 ? 16 : BYTES >= 8 ? 8 : 4, COUNT = PIECE / sizeof(T);
+// Read BYTES at each lane's offset from two places: whole words as wide as T, or part of one.
+template <int BYTES, class T>
+SIMD_INLINE void gather_words(const char* top, const char* bottom, const int32_t* offsets,
+                              Vec<T>* upper, Vec<T>* lower) {
+    constexpr int PIECE = BYTES >= 16 ? 16 : BYTES >= 8 ? 8 : sizeof(T), COUNT = PIECE / sizeof(T);
+    constexpr int READ = BYTES < PIECE ? BYTES : PIECE;
     // Reading the offsets again is cheaper than the spills of a compiler that remembers them.
     asm volatile("" : "+r"(offsets));
 #pragma GCC unroll 4
     for (int i = 0; i < COUNT; i++)
-        fill_vectors<PIECE>(top, bottom, offsets + i * (16 / PIECE), upper[i], lower[i], like);
+        fill_vectors<PIECE, READ>(top, bottom, offsets + i * (16 / PIECE), upper[i], lower[i]);
     sort_words<COUNT>(upper);
     sort_words<COUNT>(lower);
     if constexpr (BYTES > PIECE)
         gather_words<BYTES - PIECE>(top + PIECE, bottom + PIECE, offsets, upper + COUNT,
-                                    lower + COUNT, like);
+                                    lower + COUNT);
 }
 
 template <int BYTE> struct OnlyByte {
@@ -132,32 +170,56 @@ template <class S, int INDEX, class T> SIMD_INLINE Vec<T> element_of(const Vec<T
 }
 
 template <class S, class T, int... I>
-SIMD_INLINE void gather_runs(const S* top, const S* bottom, const uint32_t* offsets, Vec<T>* upper,
-                             Vec<T>* lower, std::integer_sequence<int, I...>) {
-    constexpr int BYTES = sizeof...(I) * sizeof(S), WORDS = (BYTES + sizeof(T) - 1) / sizeof(T);
-    constexpr int EXCESS = (WORDS * sizeof(T) - BYTES) / sizeof(S);
+SIMD_INLINE void gather_elements(const char* top, const char* bottom, const int32_t* offsets,
+                                 bool swapped, Vec<T>* upper, Vec<T>* lower,
+                                 std::integer_sequence<int, I...>) {
+    constexpr int BYTES = sizeof...(I) * sizeof(S), SURPLUS = overread(BYTES, sizeof(S), sizeof(T));
+    constexpr int WORDS = (BYTES + SURPLUS + sizeof(T) - 1) / sizeof(T);
     Vec<T> above[WORDS], below[WORDS];
-    gather_words<WORDS * sizeof(T)>((const char*)top, (const char*)(bottom - EXCESS), offsets,
-                                    above, below, top);
-    ((upper[I] = element_of<S, I>(above), lower[I] = element_of<S, I + EXCESS>(below)), ...);
+    gather_words<BYTES + SURPLUS>(top, bottom - SURPLUS, offsets, above, below);
+    if (__builtin_expect(swapped, false)) {
+#pragma GCC unroll 16
+        for (int i = 0; i < WORDS; i++) {
+            above[i].raw = (Raw<T>)reverse_bytes((Raw<Word<S>>)above[i].raw);
+            below[i].raw = (Raw<T>)reverse_bytes((Raw<Word<S>>)below[i].raw);
+        }
+    }
+    ((upper[I] = element_of<S, I>(above)), ...);
+    ((lower[I] = element_of<S, I + SURPLUS / sizeof(S)>(below)), ...);
 }
 
-// Lane i of upper[k] becomes top[offsets[i] + k], and likewise below, for k < taps * fields.
-// A run of 2 or 6 bytes is read with two more: those after it on top, and before it at the bottom.
-// So nothing outside an array is read, if the bottom row lies after the top one.
-template <class S, class Taps, class Fields, class T>
-SIMD_INLINE void gather_rows(const S* top, const S* bottom, const uint32_t* offsets, Vec<T>* upper,
-                             Vec<T>* lower, const Taps*, const Fields*) {
-    gather_runs(top, bottom, offsets, upper, lower,
-                std::make_integer_sequence<int, Taps::value * Fields::value>());
+// Lane i of upper[k] becomes element k of the run at top + offsets[i], and likewise for the bottom.
+// The `overread` bytes are those after the top run and before the bottom one. So nothing outside
+// an array is read, if the bottom run starts at least that far after the top one.
+template <class S, class Pixels, class Fields, class T>
+SIMD_INLINE void gather_runs(const char* top, const char* bottom, const int32_t* offsets,
+                             bool swapped, Vec<T>* upper, Vec<T>* lower, const S*, const Pixels*,
+                             const Fields*) {
+    gather_elements<S>(top, bottom, offsets, swapped, upper, lower,
+                       std::make_integer_sequence<int, Pixels::value * Fields::value>());
 }
 
-// Lane i is from[offsets[i]].
-template <class T> SIMD_INLINE Vec<T> gather(const T* from, const uint32_t* offsets) {
-    static_assert(sizeof(T) == 4 || sizeof(T) == 8);
-    Vec<T> result, unused;
-    fill_vectors<sizeof(T)>((const char*)from, (const char*)from, offsets, result, unused, from);
-    return result;
+// The four bytes at each offset.
+SIMD_INLINE Vec<uint8_t> gather(const char* from, const int32_t* offsets) {
+    Vec<int32_t> result, unused;
+    fill_vectors<4, 4>(from, from, offsets, result, unused);
+    return {(Raw<uint8_t>)result.raw};
+}
+
+// Like `load_up_to`, for elements in either byte order.
+template <class S, class T>
+SIMD_INLINE Vec<T> load_ordered(const S* from, ptrdiff_t count, bool swapped, const T*) {
+    using Elements = Raw<Word<S>, LANES<T>>;
+    Elements bits = count >= LANES<T> ? load_raw<Elements>(from)
+                                      : load_raw_part<Word<S>, LANES<T>>(from, count);
+    return decode<T, S>((Raw<Carrier<S>, LANES<T>>)(swapped ? reverse_bytes(bits) : bits));
+}
+
+// One element, in either byte order and at any address.
+template <class S> SIMD_INLINE S read_ordered(const char* from, bool swapped, const S*) {
+    Word<S> bits = load_raw<Word<S>>(from);
+    if (swapped) bits = __builtin_bswap64(bits) >> (64 - 8 * sizeof(S));
+    return load_raw<S>(&bits);
 }
 
 // memcpy, without a call where a short size is not a constant.

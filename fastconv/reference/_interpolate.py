@@ -51,6 +51,21 @@ def _bring_near(position: Array, length: int, options: Options) -> Array:
     return _reflect(position, length, options.align_corners)
 
 
+def _edge_tolerance(given: DType, shape: tuple[int, ...], fill: Array) -> float:
+    """How far rounding to the dtype `given` may have moved a point, if that matters with `fill`."""
+    bits = {"bfloat16": 8, "float16": 11, "float32": 23}.get(given.name, 48)
+    values = fill.astype(np.float64)
+    matters = values.any() if bits > 11 else not np.isfinite(values).all()
+    return min(max(shape) / 2**bits, 0.25) if matters else 0.0
+
+
+def _snap(position: Array, length: int, mode: str, tolerance: float) -> Array:
+    """Round a coordinate that has a tap outside the image, if it is all but a whole number."""
+    margin, whole = int(mode == "bicubic"), np.rint(position)
+    has_tap_outside = (position < margin) | (position > length - 1 - margin)
+    return np.where(has_tap_outside & (np.abs(position - whole) <= tolerance), whole, position)
+
+
 def _tap(cell: Array, weight: Array, length: int, options: Options) -> Tap:
     outside = (cell < 0) | (cell >= length)
     if options.padding_mode == "circular":
@@ -115,8 +130,11 @@ def _weighted_sum(pixels: Array, taps: list[list[Tap]], fill: Array, options: Op
     return np.where(all_fill, fill, total)
 
 
-def interpolate(batch: Array, points: Array, options: Options) -> Array:
-    """Sample (N, C, *spatial) at pixel coordinates (N or 1, *size, d), given as (x, y[, z])."""
+def interpolate(batch: Array, points: Array, given: DType, options: Options) -> Array:
+    """Sample (N, C, *spatial) at pixel coordinates (N or 1, *size, d), in the order (x, y[, z]).
+
+    `given` is the dtype of the grid or matrix that the points come from.
+    """
     dtype, shape = batch.dtype, batch.shape[2:]
     if dtype.kind == "b" and options.mode != "nearest":
         raise TypeError("bool can only be sampled with mode='nearest'")
@@ -137,9 +155,13 @@ def interpolate(batch: Array, points: Array, options: Options) -> Array:
     undefined = nonfinite if periodic else np.isnan(points).any(-1, keepdims=True)
     points = np.where(undefined, 0.0, points)
 
+    positions = [points[..., axis] for axis in range(len(shape))]
+    if options.padding_mode == "zeros" and options.mode != "nearest":
+        tolerance = _edge_tolerance(given, shape, fill)
+        positions = [_snap(*axis, options.mode, tolerance) for axis in zip(positions, shape)]
     exact = dtype.kind in "iu" and dtype.itemsize == 8  # too wide for float64: use fractions
-    taps = [_taps(points[..., axis], length, options, exact) for axis, length in enumerate(shape)]
-    pixels = np.moveaxis(batch, 1, -1)
+    taps = [_taps(*axis, options, exact) for axis in zip(positions, shape)]
+    pixels = np.moveaxis(batch.view(np.uint8) != 0 if dtype.kind == "b" else batch, 1, -1)
     if options.mode == "nearest":
         result = _weighted_sum(pixels, taps, fill, options)
     else:

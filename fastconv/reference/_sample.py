@@ -74,19 +74,20 @@ def grid_sample(
     """Plain NumPy twin of `fastconv.grid_sample`."""
     options = Options(mode, padding_mode, bool(align_corners), fill, ties, nonfinite)
     _check(options, units)
-    x, grid = intake(x), intake(grid).astype(np.float64)
+    x, grid = intake(x), intake(grid)
     rank = grid.shape[-1] if grid.ndim else 0
     if rank not in (2, 3) or grid.ndim not in (rank + 1, rank + 2):
         raise ValueError(f"grid must have shape ([N,] *size, 2 or 3), got {grid.shape}")
     batch = to_batch(x, rank, channels_last)
-    points = grid if grid.ndim == rank + 2 else grid[None]
+    points = (grid if grid.ndim == rank + 2 else grid[None]).astype(np.float64)
     if units == "flow":
         points = points + _positions(points.shape[1:-1])
     elif units == "normalized":
         radius, centre = _frame(batch.shape[2:], align_corners)
         # Scaling must leave a finite coordinate finite, and an infinite one infinite.
         points = np.where(np.isfinite(points), np.nan_to_num(points * radius + centre), points)
-    return deliver(from_batch(interpolate(batch, points, options), x, channels_last), out)
+    result = interpolate(batch, points, grid.dtype, options)
+    return deliver(from_batch(result, x, channels_last), out)
 
 
 @np.errstate(all="ignore")
@@ -126,7 +127,8 @@ def affine_sample(
     _check(options, units)
     if units == "flow":
         raise ValueError("an affine map has no units='flow'")
-    x, matrices = intake(x), _matrices(intake(theta))
+    x, theta = intake(x), intake(theta)
+    matrices = _matrices(theta)
     rank = matrices.shape[1]
     batch = to_batch(x, rank, channels_last)
     size = integers(batch.shape[2:] if size is None else size, rank, 0)
@@ -136,4 +138,5 @@ def affine_sample(
     else:
         radius, centre = _frame(batch.shape[2:], align_corners)
         points = _transform(matrices, size, align_corners, radius) + centre
-    return deliver(from_batch(interpolate(batch, points, options), x, channels_last), out)
+    result = interpolate(batch, points, theta.dtype, options)
+    return deliver(from_batch(result, x, channels_last), out)

@@ -1,0 +1,9 @@
+from fastconv._shared.tensor cimport Tensor
+
+from .sampling cimport Blocking, Sampling, Units, Warp
+
+cdef void plan_warp(
+    Warp* warp, Tensor* out, const Tensor* image, Units units, bint align_corners
+) noexcept nogil
+cdef void plan_sampling(Sampling* sampling, Units units, Py_ssize_t vector_bytes) noexcept nogil
+cdef double estimate_nanoseconds(const Sampling* sampling) noexcept nogil

@@ -1,0 +1,291 @@
+"""The first stage: where the points of a row lie in the image, in float64 pixels.
+
+A position is a scaled point of the grid, an affine function of the output's cell, or their sum,
+which is a flow. Later stages see only the `RowPositions`, so another kind of warp, such as a
+projective one, is one more step in `locate_row`.
+
+An affine position is always summed as x + (((y + z) + offset) + centre), whichever of the output's
+axes the row follows, so that ties fall the same way in every memory order.
+"""
+
+from libc.float cimport DBL_MAX
+
+from fastconv._core.dtypes cimport real
+from fastconv._shared.box cimport Box, add_axis, clear
+from fastconv._shared.convert cimport read_box
+from fastconv._shared.sizes cimport round_up
+from fastconv._shared.tensor cimport AXES, C, D, H, N, W, narrow
+from fastconv._simd.convert cimport load_up_to
+from fastconv._simd.fields cimport load_fields
+from fastconv._simd.vec cimport Vec, iota, load, select, splat, store
+
+from .blocks cimport largest_block, points_in, stage_for
+from .groups cimport DOUBLES, FLOATS
+from .padding cimport clamp_lanes, is_finite
+from .sampling cimport Frame
+
+
+cdef inline Py_ssize_t pitch_for(Py_ssize_t count) noexcept nogil:
+    """Room for `count` doubles, and for whole vectors that start at any of them."""
+    return round_up(count, DOUBLES) + FLOATS
+
+
+cdef LocatorPieces reserve_locator(
+    Scratch scratch, const Warp* warp, const Blocking* blocking
+) except *:
+    cdef SampleBlock block = largest_block(blocking)
+    cdef Py_ssize_t point_bytes = warp.rank * sizeof(double), cells, staged = 0
+    cdef LocatorPieces pieces
+    cdef int coordinate
+    for coordinate in range(warp.rank if warp.theta.data else 0):
+        cells = blocking.block[warp.output_axis[coordinate]]
+        pieces.terms[coordinate] = scratch.reserve(pitch_for(cells) * point_bytes)
+    pieces.table = scratch.reserve(pitch_for(block.width) * point_bytes)
+    if warp.stages_grid:
+        staged = points_in(&block) * (point_bytes if warp.double_grid else point_bytes // 2)
+    pieces.grid_stage = scratch.reserve(staged)
+    return pieces
+
+
+cdef void start_locator(
+    Locator* locator,
+    const Warp* warp,
+    const Blocking* blocking,
+    const LocatorPieces* pieces,
+    char* scratch,
+) noexcept nogil:
+    cdef int coordinate
+    locator.warp, locator.joins_rows, locator.image = warp, blocking.joins_rows, -1
+    for coordinate in range(warp.rank if warp.theta.data else 0):
+        locator.term_pitch[coordinate] = pitch_for(blocking.block[warp.output_axis[coordinate]])
+        locator.terms[coordinate] = <double*>(scratch + pieces.terms[coordinate])
+    locator.table_pitch = pitch_for(largest_block(blocking).width)
+    locator.table = <double*>(scratch + pieces.table)
+    locator.grid_stage = scratch + pieces.grid_stage
+
+
+cdef void locate_block(Locator* locator, const SampleBlock* block) noexcept nogil:
+    """Prepare for the rows of a block. Terms that the last block has left are used again."""
+    cdef const Warp* warp = locator.warp
+    locator.block = block[0]
+    if warp.grid.data:
+        find_grid(locator)
+    if not warp.theta.data:
+        return
+    cdef Py_ssize_t image = block.parts[N].first if warp.theta.strides[N] else 0
+    cdef bint is_new = image != locator.image
+    cdef Range cells, known
+    cdef int coordinate
+    if is_new:
+        read_matrix(locator, image)
+    for coordinate in range(warp.rank):
+        cells, known = block.parts[warp.output_axis[coordinate]], locator.term_cells[coordinate]
+        if is_new or cells.first != known.first or cells.count != known.count:
+            tabulate_terms(locator, coordinate, cells)
+
+
+cdef void find_grid(Locator* locator) noexcept nogil:
+    cdef const Warp* warp = locator.warp
+    cdef Tensor part = warp.grid
+    cdef int axis
+    for axis in range(AXES):
+        if axis != C:
+            narrow(&part, axis, locator.block.parts[axis])
+    if not warp.stages_grid:
+        locator.grid = part
+        return
+    cdef Py_ssize_t size = sizeof(double) if warp.double_grid else sizeof(float)
+    cdef Tensor* stage = &locator.grid
+    if not warp.planar_grid:
+        stage[0] = stage_for(&part, locator.grid_stage, warp.rank * size, size)
+    else:
+        # A row's coordinates lie together, so that transposing a grid can treat them as rows too.
+        stage[0] = stage_for(&part, locator.grid_stage, size, locator.block.width * size)
+        if not locator.joins_rows:
+            stage.strides[H] *= warp.rank
+            stage.strides[D] *= warp.rank
+    cdef Box box
+    clear(&box)
+    for axis in range(AXES):
+        add_axis(&box, part.shape[axis], part.strides[axis], stage.strides[axis] // size)
+    if warp.double_grid:
+        read_box(<double*>stage.data, part.data, part.format, &box)
+    else:
+        read_box(<float*>stage.data, part.data, part.format, &box)
+
+
+cdef void read_matrix(Locator* locator, Py_ssize_t image) noexcept nogil:
+    cdef const Tensor* theta = &locator.warp.theta
+    cdef Box box
+    clear(&box)
+    add_axis(&box, theta.shape[H], theta.strides[H], MAX_RANK + 1)
+    add_axis(&box, theta.shape[W], theta.strides[W], 1)
+    read_box(&locator.matrix[0][0], theta.data + image * theta.strides[N], theta.format, &box)
+    locator.image = image
+
+
+cdef void tabulate_terms(Locator* locator, int source, Range cells) noexcept nogil:
+    """Work out what these cells of the output's coordinate `source` add to a position."""
+    cdef const Warp* warp = locator.warp
+    cdef Frame frame = warp.output_frames[source]
+    cdef Vec[double] radius, factor, offsets
+    cdef double* terms
+    cdef Py_ssize_t i
+    cdef int coordinate
+    locator.term_cells[source] = cells
+    for coordinate in range(warp.rank):
+        terms = locator.terms[source] + coordinate * locator.term_pitch[source]
+        radius = splat(warp.image_frames[coordinate].radius)
+        factor = splat(locator.matrix[coordinate][source])
+        for i from 0 <= i < cells.count by DOUBLES:
+            # Dividing last keeps an identity and aligned corners on whole pixels.
+            offsets = iota(<double>(cells.first + i - frame.centre)) * radius / splat(frame.radius)
+            store(terms + i, offsets * factor)
+
+
+cdef void locate_row(
+    Locator* locator, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
+) noexcept nogil:
+    """Find the positions of a row of the block. They hold until the next call."""
+    cdef const Warp* warp = locator.warp
+    cdef Py_ssize_t width = locator.block.width, i
+    cdef const char* points
+    cdef double* along
+    cdef int coordinate
+    if warp.theta.data and warp.rank == 2:
+        apply_matrix(locator, 2, layer, row, positions)
+    elif warp.theta.data:
+        apply_matrix(locator, 3, layer, row, positions)
+    if warp.grid.data:
+        points = locator.grid.data + layer * locator.grid.strides[D] + row * locator.grid.strides[H]
+        if warp.double_grid:
+            apply_grid(locator, <const double*>points, positions)
+        else:
+            apply_grid(locator, <const float*>points, positions)
+    for coordinate in range(warp.rank if width < FLOATS else 0):
+        along = <double*>positions.along[coordinate]
+        for i in range(width, FLOATS):
+            along[i] = along[0]
+
+
+cdef inline void apply_matrix(
+    Locator* locator, int rank, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
+) noexcept nogil:
+    cdef const Warp* warp = locator.warp
+    cdef double total
+    cdef int coordinate
+    if warp.output_axis[0] != W or locator.joins_rows:
+        if warp.output_axis[0] == W:
+            tabulate_matrix(locator, rank, 0, layer, row)
+        else:
+            tabulate_matrix(locator, rank, 1 if warp.output_axis[1] == W else 2, layer, row)
+        for coordinate in range(rank):
+            positions.along[coordinate] = locator.table + coordinate * locator.table_pitch
+            positions.shift[coordinate] = 0
+        return
+    # Only the term in x changes along this row, so no table of sums is needed.
+    for coordinate in range(rank):
+        total = term_of_row(locator, 1, coordinate, layer, row)[0]
+        if rank == 3:
+            total += term_of_row(locator, 2, coordinate, layer, row)[0]
+        total += locator.matrix[coordinate][rank] * warp.image_frames[coordinate].radius
+        positions.along[coordinate] = term_of_row(locator, 0, coordinate, layer, row)
+        positions.shift[coordinate] = total + warp.image_frames[coordinate].centre
+
+
+cdef inline const double* term_of_row(
+    const Locator* locator, int source, int coordinate, Py_ssize_t layer, Py_ssize_t row
+) noexcept nogil:
+    """What the output's coordinate `source` adds to `coordinate`, at the start of a row."""
+    cdef int axis = locator.warp.output_axis[source]
+    cdef Py_ssize_t cell = layer if axis == D else row if axis == H else 0
+    return locator.terms[source] + coordinate * locator.term_pitch[source] + cell
+
+
+cdef inline void tabulate_matrix(
+    Locator* locator, int rank, int along_row, Py_ssize_t layer, Py_ssize_t row
+) noexcept nogil:
+    """Fill the table with a row that follows the coordinate `along_row`, or with joined rows."""
+    cdef const Range* parts = &locator.block.parts[0]
+    cdef Py_ssize_t layers = parts[D].count if locator.joins_rows else 1
+    cdef Py_ssize_t rows = parts[H].count if locator.joins_rows else 1
+    cdef Py_ssize_t width = parts[W].count, z, y, x
+    cdef Py_ssize_t steps[MAX_RANK]  # through each source's terms, from row to row
+    cdef const double* starts[MAX_RANK]
+    cdef Vec[double] terms[MAX_RANK]
+    cdef Vec[double] offset, centre, total
+    cdef Frame frame
+    cdef double* table
+    cdef int coordinate, source
+    for source in range(rank):
+        steps[source] = locator.warp.output_axis[source] == H
+    for coordinate in range(rank):
+        table = locator.table + coordinate * locator.table_pitch
+        frame = locator.warp.image_frames[coordinate]
+        offset, centre = splat(locator.matrix[coordinate][rank] * frame.radius), splat(frame.centre)
+        for z in range(layer, layer + layers):
+            for source in range(rank):
+                starts[source] = term_of_row(locator, source, coordinate, z, row)
+            for y in range(rows):
+                for source in range(rank):
+                    terms[source] = splat(starts[source][y * steps[source]])
+                # The last vector runs over, into what the next row then writes.
+                for x from 0 <= x < width by DOUBLES:
+                    for source in range(rank):
+                        if source == along_row:
+                            terms[source] = load(starts[source] + x)
+                    total = terms[1] + terms[2] if rank == 3 else terms[1]
+                    store(table + x, terms[0] + (total + offset + centre))
+                table += width
+
+
+cdef void apply_grid(Locator* locator, const real* points, RowPositions* positions) noexcept nogil:
+    cdef const Warp* warp = locator.warp
+    cdef Py_ssize_t width = locator.block.width, whole = width - width % DOUBLES
+    cdef int coordinate
+    if warp.rank == 2:
+        scale_points(locator, points, 2, Range(0, whole), DOUBLES, positions)
+    else:
+        scale_points(locator, points, 3, Range(0, whole), DOUBLES, positions)
+    scale_points(locator, points, warp.rank, Range(whole, width - whole), width - whole, positions)
+    for coordinate in range(warp.rank):
+        positions.along[coordinate] = locator.table + coordinate * locator.table_pitch
+        if not warp.theta.data:
+            positions.shift[coordinate] = warp.image_frames[coordinate].centre
+
+
+cdef inline void scale_points(
+    Locator* locator,
+    const real* points,
+    int rank,
+    Range columns,
+    Py_ssize_t count,
+    const RowPositions* affine,
+) noexcept nogil:
+    """Fill some columns of the table from the grid, `count` at a time. A flow adds to `affine`."""
+    cdef const Warp* warp = locator.warp
+    cdef bint planar = warp.planar_grid, is_flow = warp.theta.data != NULL
+    cdef Py_ssize_t plane = locator.grid.strides[C] // <Py_ssize_t>sizeof(real)
+    cdef Py_ssize_t pitch = locator.table_pitch, x
+    cdef double* table = locator.table
+    cdef Vec[double] given[MAX_RANK]
+    cdef Vec[double] radii[MAX_RANK]
+    cdef Vec[double] position
+    cdef int coordinate
+    for coordinate in range(rank):
+        radii[coordinate] = splat(warp.image_frames[coordinate].radius)
+    for x from columns.first <= x < columns.first + columns.count by DOUBLES:
+        if planar:
+            for coordinate in range(rank):
+                given[coordinate] = load_up_to(points + coordinate * plane + x, count, table)
+        else:
+            load_fields(points + x * rank, count, given, rank)
+        for coordinate in range(rank):
+            if is_flow:
+                position = given[coordinate] + load(affine.along[coordinate] + x)
+            else:
+                position = given[coordinate] * radii[coordinate]
+                if real is double:  # scaling must not turn a finite coordinate into an infinite one
+                    position = clamp_lanes(position, -DBL_MAX, DBL_MAX)
+                position = select(is_finite(given[coordinate]), position, given[coordinate])
+            store(table + coordinate * pitch + x, position)

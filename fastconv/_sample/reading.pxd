@@ -1,0 +1,56 @@
+# What the loops that read the image have in common.
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from fastconv._shared.sizes cimport CACHE_LINE
+from fastconv._simd.vec cimport prefetch_far
+
+from .groups cimport OUTSIDE, PlaneToRead, PointGroup, skip
+
+
+cdef inline const char* blank_pixel(
+    const PlaneToRead* plane, const PointGroup* group
+) noexcept nogil:
+    """The result of every point of a group that reads nothing from the image."""
+    return plane.fill if group.kind == OUTSIDE else plane.undefined
+
+
+cdef inline void prefetch_next_block(
+    const PlaneToRead* plane, const PointGroup* group, Py_ssize_t points, Py_ssize_t pixel_bytes
+) noexcept nogil:
+    """Prefetch for a group's counterpart in the next block. The hardware cannot follow a warp.
+
+    Neighbouring groups share their cache lines, so a few points of each cover nearly all.
+    Which ones changes from row to row, in case the warp turns rows into columns.
+    """
+    cdef Py_ssize_t size = points * pixel_bytes, i
+    cdef Py_ssize_t probes = min(max((size + 31) // 32, points // 8), points)
+    cdef size_t spacing = points // probes
+    cdef const PointGroup* counterpart = skip(group, plane.to_next_group)
+    cdef const int32_t* offsets = &counterpart.offsets[group.row % spacing]
+    for i in range(min((size + CACHE_LINE - 1) // CACHE_LINE, points)):
+        prefetch_far(plane.next_target + group.target + CACHE_LINE * i)
+    for i in range(probes):
+        prefetch_far(plane.next_source + counterpart.origin + offsets[i * spacing])
+
+
+cdef inline void scatter_pixels(
+    const PlaneToRead* plane,
+    const PointGroup* group,
+    const char* pixels,
+    Py_ssize_t lanes,
+    Py_ssize_t pixel_bytes,
+) noexcept nogil:
+    """Store a group's results one by one, as it has spare lanes or `out` has gaps."""
+    cdef char* to = plane.target + group.target
+    cdef Py_ssize_t stride = plane.target_stride, lane
+    if group.count < lanes:
+        for lane in range(group.count):
+            memcpy(to + lane * stride, pixels + lane * pixel_bytes, pixel_bytes)
+        return
+    for lane in range(lanes):  # a constant count, which is unrolled
+        memcpy(to, pixels + lane * pixel_bytes, pixel_bytes)
+        if lane % 4 == 2:
+            prefetch_far(to + (plane.next_target - plane.target))
+        to += stride
