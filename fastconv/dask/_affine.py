@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 import fastconv
 from fastconv._core.arguments import Ints, per_axis
+from fastconv._core.arrays import as_array
 from fastconv._core.dtypes import Array, native
 from fastconv._core.layout import layout_of
 from fastconv._sample.options import check_options
@@ -29,7 +30,7 @@ from fastconv.dask._graph import (
     sizes_between,
     stand_in,
 )
-from fastconv.dask._sample import for_channels
+from fastconv.dask._sample import Edges, for_channels
 
 _SLAB_POINTS = 1 << 16  # a chunk's positions are tabulated about this many at a time
 
@@ -106,12 +107,14 @@ def affine_sample(
     # A trial with no output checks the arguments. An empty image is refused only if there is one.
     trial_size = 0 if image.size else size
     dtype = fastconv.affine_sample(stand_in(image), theta, trial_size, **options).dtype
-    matrices = np.array(theta, np.float64, ndmin=3)
+    given = as_array(theta, "theta")
+    matrices = np.array(given, np.float64, ndmin=3)
     layout = layout_of(image.shape, matrices.shape[1], channels_last)
     cells = layout.spatial if size is None else per_axis(size, "size", len(layout.spatial), 0)
     check_size(layout.resized(cells).shape, dtype)
     mapping = _Map.of(matrices, layout.spatial, cells, options)
-    graph = Graph(fastconv.affine_sample, image, matrices, cells, options)
+    edges = Edges.of(layout, dtype, given.dtype, options)
+    graph = Graph(fastconv.affine_sample, image, matrices, cells, options, edges.tolerance)
 
     def task(outputs: Axes) -> tuple[Any, ...]:
         own = mapping._replace(theta=matrices[outputs.batch]) if len(matrices) > 1 else mapping
@@ -119,7 +122,7 @@ def affine_sample(
         box = outputs._replace(spatial=tuple(axis.cells for axis in crops))
         origin = [axis.origin for axis in reversed(crops)]
         local = for_channels(options, outputs.channels) | {"units": "pixels"}
-        warp = partial(_warp_chunk, own, outputs.spatial, origin, local)
+        warp = partial(_warp_chunk, own, edges, outputs.spatial, origin, local)
         return warp, graph.read(image, box.ordered(layout))
 
     chunks = chunks_of(image, layout)
@@ -180,6 +183,7 @@ def _crops(
 
 def _warp_chunk(
     mapping: _Map,
+    edges: Edges,
     outputs: tuple[range, ...],
     origin: list[float],
     options: dict[str, Any],
@@ -193,6 +197,7 @@ def _warp_chunk(
     slabs = normalize_chunks(_halved(shape, _SLAB_POINTS // len(mapping.theta)), shape)
     for slab in slices_from_chunks(slabs):
         grid = mapping.positions([cells[part] for cells, part in zip(outputs, slab)])
+        edges.snap(grid)
         if options["mode"] == "nearest" and options["padding_mode"] == "circular":
             grid = _rounded(grid, options["ties"])  # moving by a period may turn a tie around
         for axis, offset in enumerate(origin):

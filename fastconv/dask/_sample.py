@@ -1,17 +1,45 @@
 """Lazy sampling at the points of a grid."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
 import fastconv
-from fastconv._core.dtypes import Array
-from fastconv._core.layout import layout_of
+from fastconv._core.dtypes import Array, DType, native
+from fastconv._core.layout import Layout, layout_of
+from fastconv._sample.fill import check_fill, edge_tolerance
 from fastconv._sample.options import check_options
-from fastconv.dask._graph import Axes, Graph, as_lazy, chunks_of, stand_in
+from fastconv.dask._graph import Axes, Graph, Sizes, as_lazy, chunks_of, stand_in
+
+
+class Edges(NamedTuple):
+    """Puts a point that is within rounding of the image's edge on it, as the in-memory call does.
+
+    A chunk's own call cannot: it sees only a part of the image, and points in float64.
+    """
+
+    lengths: Sizes
+    margin: int  # the taps on each side of a point, beyond the nearest
+    tolerance: float
+
+    @classmethod
+    def of(cls, layout: Layout, dtype: DType, points: DType, options: dict[str, Any]) -> "Edges":
+        tolerance = 0.0
+        if options["padding_mode"] == "zeros" and options["mode"] != "nearest":
+            fill = check_fill(options["fill"], layout, dtype)
+            tolerance = edge_tolerance(fill, native(points), layout.spatial)
+        return cls(layout.spatial, int(options["mode"] == "bicubic"), tolerance)
+
+    @np.errstate(invalid="ignore")
+    def snap(self, grid: Array) -> None:
+        """Change a grid in pixels, in place."""
+        for axis, length in enumerate(self.lengths[::-1] if self.tolerance else ()):
+            position, whole = grid[..., axis], np.rint(grid[..., axis])
+            outside = (position < self.margin) | (position > length - 1 - self.margin)
+            np.copyto(position, whole, where=outside & (abs(position - whole) <= self.tolerance))
 
 
 def grid_sample(
@@ -48,12 +76,13 @@ def grid_sample(
     image = image.rechunk(chunks._replace(spatial=(-1,) * rank).ordered(layout))
     points = points if points.ndim == rank + 2 else points[None]
     graph = Graph(fastconv.grid_sample, image, points, options)
+    edges = Edges.of(layout, dtype, points.dtype, options)
 
     def task(outputs: Axes) -> tuple[Any, ...]:
         whole = outputs._replace(spatial=tuple(map(range, layout.spatial)))
         batch = outputs.batch if len(points) > 1 else range(1)
         return (
-            partial(_sample_chunk, outputs.spatial, for_channels(options, outputs.channels)),
+            partial(_sample_chunk, outputs.spatial, edges, for_channels(options, outputs.channels)),
             graph.read(image, whole.ordered(layout)),
             graph.read(points, [batch, *outputs.spatial, range(rank)]),
         )
@@ -78,10 +107,11 @@ def _trial_grid(image: da.Array, points: da.Array) -> Array:
 
 
 def _sample_chunk(
-    outputs: tuple[range, ...], options: dict[str, Any], x: Array, grid: Array
+    outputs: tuple[range, ...], edges: Edges, options: dict[str, Any], x: Array, grid: Array
 ) -> Any:
     if options["units"] == "flow":  # it starts from positions in the whole result
         grid, options = grid.astype(np.float64), options | {"units": "pixels"}
         for axis, positions in enumerate(reversed(np.ix_(*outputs))):
             grid[..., axis] += positions
+        edges.snap(grid)
     return fastconv.grid_sample(x, grid, **options)

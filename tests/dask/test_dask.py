@@ -280,6 +280,17 @@ def test_dtypes(rng, name, dtype):
     assert_same(CALLS[name](lazy, da.from_array(x, 4)), CALLS[name](fastconv, x), tolerance=1e-5)
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_point_within_rounding_of_the_edge_is_on_it(rng, mode, dtype):
+    x, options = rng.random((40, 7)), {"mode": mode, "fill": np.nan}
+    cos, sin = np.cos(dtype(np.pi)), np.sin(dtype(np.pi))
+    half_turn = np.array([[cos, -sin, 6], [sin, cos, 39]], dtype)
+    check(rng, "affine_sample", [x], half_turn, units="pixels", **options)
+    drift = np.full((40, 7, 2), np.finfo(dtype).eps * 30)
+    check(rng, "grid_sample", [x, drift], units="flow", **options)
+
+
 def test_weights_may_be_lazy(rng):
     x, weight, bias = rng.random((4, 20)), rng.random((4, 3, 5)), rng.random(3)
     (lazy_weight, weight_read), (lazy_bias, bias_read) = watched(weight, 2), watched(bias, 2)
