@@ -1,7 +1,7 @@
 """Fast convolution, pooling, grid sampling and matmul for NumPy arrays."""
 
 from fastconv import axes, shapes
-from fastconv._conv.functions import (
+from fastconv._conv.api import (
     conv1d,
     conv2d,
     conv3d,
@@ -14,8 +14,7 @@ from fastconv._core.config import show_config
 from fastconv._core.isa import get_isa
 from fastconv._core.threads import get_num_threads, set_num_threads
 from fastconv._core.version import __version__
-from fastconv._matmul.products import MatMul, matmul
-from fastconv._matmul.quantised import qmatmul
+from fastconv._matmul.api import MatMul, matmul, qmatmul
 from fastconv._pool.functions import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,

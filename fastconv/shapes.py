@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fastconv._conv.run import Options, forward_options, resolve, transposed_options
+from fastconv._conv.arguments import Options, forward_options, resolve, transposed_options
 from fastconv._core.arguments import Ints, Padding, as_int, freeze
+from fastconv._core.layout import layout_of
 from fastconv._core.windows import forward_windows
-from fastconv._layout import layout_of_shape
 
 __all__ = ["conv_output_shape", "conv_transpose_output_shape", "pool_output_shape"]
 
@@ -30,9 +30,7 @@ def _convolved_shape(x_shape: Any, weight_shape: Any, options: Options) -> tuple
     x_shape, weight_shape = _as_shape(x_shape, "x_shape"), _as_shape(weight_shape, "weight_shape")
     axes = len(weight_shape)
     rank = _checked_rank(axes - 2 if axes > 2 else axes, f"weight_shape {weight_shape}")
-    _, _, result = resolve(
-        layout_of_shape(x_shape, rank, options.channels_last), weight_shape, options
-    )
+    _, _, result = resolve(layout_of(x_shape, rank, options.channels_last), weight_shape, options)
     return result.shape
 
 
@@ -108,7 +106,7 @@ def pool_output_shape(
         )
     size = _as_shape(kernel_size, "kernel_size")
     rank = _checked_rank(len(size), f"kernel_size {size}")
-    layout = layout_of_shape(_as_shape(x_shape, "x_shape"), rank, channels_last)
+    layout = layout_of(_as_shape(x_shape, "x_shape"), rank, channels_last)
     options = map(freeze, (stride, padding, dilation), ("stride", "padding", "dilation"))
     step, pads, gap = options
     windows = forward_windows(layout, size, size if step is None else step, pads, gap, ceil_mode)

@@ -1,1 +1,5 @@
-"""Forward and transposed convolution: one engine, planned here and run by `conv.pyx`."""
+"""Forward and transposed convolution. `api.py` is the way in, and `kernel.pyx` lists the routes."""
+
+from fastconv._core.isa import use_builds
+
+use_builds(__path__)

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._conv.run import (
+from fastconv._conv.arguments import (
     Options,
-    PackedWeights,
     as_bias,
-    convolve,
     forward_options,
     read_filters,
     transposed_options,
 )
+from fastconv._conv.run import convolve
 from fastconv._core.arguments import Ints, Padding, per_axis
 from fastconv._core.arrays import as_native
 from fastconv._core.dtypes import Array
@@ -39,7 +38,7 @@ class _Convolution(Prepared):
         channels = filters.outputs * filters.groups
         self._bias = None if bias is None else as_bias(bias, channels).copy()
         self._options = options
-        self._packed: PackedWeights = {}
+        self._packed: dict[Any, Any] = {}
 
     def _arguments(self) -> dict[str, Any]:
         return {"weight": self._weight, "bias": self._bias, **self._options.keywords()}

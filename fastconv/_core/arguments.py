@@ -57,7 +57,7 @@ def freeze(value: Any, name: str, depth: int = 2) -> Any:
     """
     if type(value) is int or value is None or isinstance(value, str):
         return value
-    if type(value) is tuple and len(value) <= 3 and all([type(n) is int for n in value]) and depth:
+    if type(value) is tuple and depth and len(value) <= 3 and set(map(type, value)) == {int}:
         return value
     if isinstance(value, np.ndarray):
         _check_length(value.size, name)

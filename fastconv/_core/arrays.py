@@ -12,7 +12,7 @@ from fastconv._core.foreign import from_foreign
 
 _CACHE_LINE = 64
 _WORTH_ALIGNING_BYTES = 1 << 15
-_OVERLAP_EFFORT = 1000  # candidates that NumPy tries before it assumes that two views overlap
+_OVERLAP_EFFORT: Any = 1000  # candidates that NumPy tries before it assumes that views overlap
 
 
 def as_array(value: Any, name: str) -> Array:

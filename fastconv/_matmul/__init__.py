@@ -1,1 +1,5 @@
-"""Matrix products over any axes, planned here and run by `matmul.pyx`."""
+"""Matrix products over any axes. `api.py` is the way in, and `kernel.pyx` lists the routes."""
+
+from fastconv._core.isa import use_builds
+
+use_builds(__path__)

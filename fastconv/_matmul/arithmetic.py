@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastconv._core import isa as _isa
-from fastconv._core.dtypes import FLOAT32, FLOAT64, DType, c_type, is_float, promote
-
-kernel = _isa.kernels("matmul")
+from fastconv._core import isa
+from fastconv._core.dtypes import FLOAT32, FLOAT64, DType, c_type, is_float, native, promote
+from fastconv._shared.gemm import HAS_INT16_PAIRS
 
 INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
+# VNNI takes one signed and one unsigned operand, so another needs its sums corrected afterwards.
+# Shorter sums than this do not repay that.
+SHORTEST_VNNI_SUM = 32
 
 
 class Arithmetic(NamedTuple):
     word: DType  # the sums' dtype
-    depth: int  # how many values of k one word of an operand holds
+    values: int  # along k, in each word of an operand
 
 
 @cache
@@ -24,6 +26,7 @@ def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
         raise TypeError(
             f"a is {a} and b is {b}, but bool cannot be multiplied: use .astype(np.uint8)"
         )
+    a, b = native(a), native(b)
     natural = promote(a, b)
     if not (is_float(a) or is_float(b)):
         if is_float(natural):
@@ -47,15 +50,14 @@ def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
     return wanted
 
 
-@cache
-def arithmetic_of(a: DType, b: DType, result: DType) -> Arithmetic:
+def arithmetic_of(a: DType, b: DType, result: DType, is_short: bool) -> Arithmetic:
     """Pick the narrowest words that this CPU can multiply without losing anything."""
     if result.itemsize == 8:
         return Arithmetic(FLOAT64 if is_float(result) else INT64, 1)
     types = {c_type(a), c_type(b)}
     if is_float(result):
-        return Arithmetic(FLOAT32, 2 if types == {"BFloat16"} and "bf16" in _isa.extensions else 1)
-    if types <= {"int8_t", "uint8_t"} and "vnni" in _isa.extensions:
+        return Arithmetic(FLOAT32, 2 if types == {"BFloat16"} and "bf16" in isa.extensions else 1)
+    if types <= {"int8_t", "uint8_t"} and "vnni" in isa.extensions and not is_short:
         return Arithmetic(INT32, 4)
-    pairs = types <= {"int8_t", "uint8_t", "int16_t"} and kernel.HAS_INT16_PAIRS
+    pairs = types <= {"int8_t", "uint8_t", "int16_t"} and HAS_INT16_PAIRS
     return Arithmetic(INT32, 2 if pairs else 1)

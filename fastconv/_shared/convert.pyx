@@ -6,7 +6,8 @@ or empties.
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from fastconv._core.dtypes cimport storage
+from fastconv._core cimport dtypes
+from fastconv._core.dtypes cimport number, storage
 from fastconv._simd.convert cimport (
     BFloat16,
     Half,
@@ -31,36 +32,41 @@ from fastconv._simd.vec cimport (
 from .box cimport MAX_AXES, Axis, Cursor, add_axis, advance, clear, simplify, start_cursor
 from .move cimport move_box
 from .sizes cimport Range, ceil_div, take_block
+from .word cimport is_word, skip
 
 cdef enum:
     STAGE_ELEMENTS = 2048
     STAGE_ROWS = SIMD_BYTES // 4  # a stage that is transposed holds whole squares
 
 
-cdef void read_box(number* words, const char* array, Format format, Box* box) noexcept nogil:
-    convert_box(words, <char*>array, format, box, True)
+cdef void read_words(
+    char* words, Word word, const char* array, Format format, Box* box
+) noexcept nogil:
+    convert_box(words, word, <char*>array, format, box, True)
 
 
-cdef void write_box(const number* words, char* array, Format format, Box* box) noexcept nogil:
-    convert_box(<number*>words, array, format, box, False)
+cdef void write_words(
+    const char* words, Word word, char* array, Format format, Box* box
+) noexcept nogil:
+    convert_box(<char*>words, word, array, format, box, False)
 
 
 cdef void convert_box(
-    number* words, char* array, Format format, Box* box, bint reading
+    char* words, Word word, char* array, Format format, Box* box, bint reading
 ) noexcept nogil:
     if box.empty:
         return
-    if is_word(format, words) and not format.swapped:
-        move_box(<char*>words, array, format, box, reading)
+    if is_word(format, word) and not format.swapped:
+        move_box(words, array, format, box, reading)
         return
     simplify(box, format.size)
     cdef Axis row = box.axes[0]
-    if is_word(format, words) and row.pitch == 1:
-        move_box(<char*>words, array, format, box, reading)
+    if is_word(format, word) and row.pitch == 1:
+        move_box(words, array, format, box, reading)
     elif format.native and row.stride == format.size and row.pitch == 1 and not has_short_rows(box):
-        convert_rows(words, array, format, box, reading)
+        convert_rows(words, word, array, format, box, reading)
     else:
-        convert_in_stages(words, array, format, box, reading)
+        convert_in_stages(words, word, array, format, box, reading)
 
 
 cdef inline bint has_short_rows(const Box* box) noexcept nogil:
@@ -71,11 +77,11 @@ cdef inline bint has_short_rows(const Box* box) noexcept nogil:
 
 
 cdef void convert_in_stages(
-    number* words, char* array, Format format, const Box* box, bint reading
+    char* words, Word word, char* array, Format format, const Box* box, bint reading
 ) noexcept nogil:
     """Cut a box into blocks that fit a stage."""
     cdef Py_ssize_t block[MAX_AXES]
-    cdef Py_ssize_t room = STAGE_ELEMENTS, blocks = 1, block_number, digits, word, byte
+    cdef Py_ssize_t room = STAGE_ELEMENTS, blocks = 1, block_number, digits, in_words, in_array
     cdef Range part
     cdef Box piece = box[0]
     cdef int i
@@ -89,25 +95,25 @@ cdef void convert_in_stages(
         room //= block[i]
         blocks *= ceil_div(box.axes[i].extent, block[i])
     for block_number in range(blocks):
-        digits, word, byte = block_number, 0, 0
+        digits, in_words, in_array = block_number, 0, 0
         for i in range(box.rank):
             part = take_block(&digits, Range(0, box.axes[i].extent), block[i])
             piece.axes[i].extent = part.count
-            word += part.first * box.axes[i].pitch
-            byte += part.first * box.axes[i].stride
-        convert_block(words + word, array + byte, format, &piece, reading)
+            in_words += part.first * box.axes[i].pitch
+            in_array += part.first * box.axes[i].stride
+        convert_block(skip(words, in_words, word), word, array + in_array, format, &piece, reading)
 
 
 cdef void convert_block(
-    number* words, char* array, Format format, const Box* box, bint reading
+    char* words, Word word, char* array, Format format, const Box* box, bint reading
 ) noexcept nogil:
     """Convert by way of a dense stage: of elements if those are awkward, and else of words."""
-    cdef number stage[STAGE_ELEMENTS]
+    cdef int64_t stage[STAGE_ELEMENTS]
     cdef Axis row = box.axes[0], rows = box.axes[1]
     cdef bint stages_words = format.native and row.stride == format.size
     if has_short_rows(box) and row.pitch == 1 and rows.stride != row.extent * row.stride:
         stages_words = False
-    cdef Py_ssize_t size = sizeof(number) if stages_words else format.size, pitch = 1
+    cdef Py_ssize_t size = word.size if stages_words else format.size, pitch = 1
     cdef Format staged = Format(format.code, size, False, True)
     cdef Box outer, inner  # between the array and the stage, and between that and the words
     cdef int i
@@ -122,19 +128,32 @@ cdef void convert_block(
     for step in range(2):
         if (step == 0) == reading and stages_words:
             simplify(&outer, format.size)
-            convert_rows(&stage[0], array, format, &outer, reading)
+            convert_rows(<char*>stage, word, array, format, &outer, reading)
         elif (step == 0) == reading:
             move_box(<char*>stage, array, format, &outer, reading)
         elif stages_words:
-            move_box(<char*>words, <char*>stage, staged, &inner, reading)
+            move_box(words, <char*>stage, staged, &inner, reading)
         else:
-            convert_box(words, <char*>stage, staged, &inner, reading)
+            convert_box(words, word, <char*>stage, staged, &inner, reading)
 
 
 cdef void convert_rows(
-    number* words, char* array, Format format, const Box* box, bint reading
+    char* words, Word word, char* array, Format format, const Box* box, bint reading
 ) noexcept nogil:
     """Convert a box whose first axis is contiguous on both sides."""
+    if word.code == dtypes.FLOAT:
+        convert_rows_as(<float*>words, array, format, box, reading)
+    elif word.code == dtypes.DOUBLE:
+        convert_rows_as(<double*>words, array, format, box, reading)
+    elif word.code == dtypes.INT32:
+        convert_rows_as(<int32_t*>words, array, format, box, reading)
+    else:
+        convert_rows_as(<int64_t*>words, array, format, box, reading)
+
+
+cdef void convert_rows_as(
+    number* words, char* array, Format format, const Box* box, bint reading
+) noexcept nogil:
     cdef Cursor cursor
     start_cursor(&cursor)
     while True:

@@ -146,7 +146,7 @@ cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
                 if columns.extent >= width:
                     return <Loop>deinterleave[float] if size == 4 else <Loop>deinterleave[double]
             if min(rows.extent, columns.extent) >= min(<Py_ssize_t>FEWEST_LANES, width):
-                return <Loop>transpose_squares[float] if size == 4 else <Loop>transpose_squares[double]
+                return <Loop>transposed[float] if size == 4 else <Loop>transposed[double]
         if dense and plan_shuffle(rectangle, columns, rows):
             rectangle.rows, rectangle.columns = Side(1, 0, 0), rows
             return shuffle_runs
@@ -399,7 +399,9 @@ cdef void deinterleave(word* target, const char* source, const Rectangle* rectan
         deinterleave_ways(<char*>target, pitch, source, length, 4, like)
 
 
-cdef void transpose_squares(word* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+cdef void transposed(
+    word* target, const char* source, const Rectangle* rectangle
+) noexcept nogil:
     cdef const word* like = NULL
     cdef Side rows = rectangle.rows, columns = rectangle.columns
     cdef Vec[word] square[MAX_LANES]

@@ -56,3 +56,8 @@ cdef inline Range take_block(Py_ssize_t* number, Range whole, Py_ssize_t block) 
     cdef Py_ssize_t blocks = ceil_div(whole.count, block), skipped = number[0] % blocks * block
     number[0] //= blocks
     return Range(whole.first + skipped, min(block, whole.count - skipped))
+
+
+cdef inline Py_ssize_t spaced(Py_ssize_t words) noexcept nogil:
+    """Round a long row up to an odd number of cache lines, so that rows fall in different sets."""
+    return (ceil_div(words, 16) | 1) * 16 if words > 64 else words

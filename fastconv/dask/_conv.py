@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 import fastconv
-from fastconv._conv.run import Options, as_bias, forward_options, resolve, transposed_options
+from fastconv._conv.arguments import Options, as_bias, forward_options, resolve, transposed_options
 from fastconv._core.arguments import Ints, Padding
 from fastconv._core.docstrings import documented
 from fastconv._core.layout import layout_of

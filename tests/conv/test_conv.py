@@ -1,8 +1,7 @@
 """Forward and transposed convolution against the reference, by every route through the engine."""
 
-import contextlib
 import math
-from unittest import mock
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,8 +10,8 @@ from hypothesis import strategies as st
 
 import fastconv
 from fastconv import reference, shapes
-from fastconv._conv import blocks, plan
-from fastconv._conv.packing import Walk
+from fastconv._conv import kernel
+from tests.routes import forcing, routes_taken, small_blocks
 from tests.support import (
     BFLOAT16,
     FLOATS,
@@ -51,43 +50,27 @@ def check(name, x, weight, bias=None, **options):
     return actual
 
 
-# A walk and whether it slides, and the convolutions that can take that route.
-ROUTES = {
-    (Walk.PIXEL_LANES, False): {},
-    (Walk.PIXEL_LANES, True): {"transposed": False, "outputs": 1},
-    (Walk.CHANNEL_LANES, False): {},
-    (Walk.DEPTHWISE, True): {"inputs": 1, "outputs": 1},
+ROUTES = {route.name: route for route in kernel.ROUTES}
+# What a convolution must be like for each route to apply.
+NEEDS = {
+    "pixel_lanes": {},
+    "channel_lanes": {},
+    "depthwise_planes": {"transposed": False, "inputs": (1, 1, 2, 5), "outputs": (1,)},
+    "depthwise_channels": {"groups": (2, 3, 8, 19, 70), "inputs": (1,), "outputs": (1,)},
 }
 
 
-@contextlib.contextmanager
-def preferring(route, tiny_tasks):
-    """Make the planner take one route, and cut small arrays as it would cut large ones."""
-    cycles = blocks.Blocks.cycles
-
-    def biased(self):
-        return cycles(self) * (1 if (self.packing.walk, self.slides) == route else 1e3)
-
-    changes = {"cycles": biased}
-    if tiny_tasks:
-        changes["_too_large"] = lambda self, budget: math.prod(self.block) > 20
-    plan.plan.cache_clear()
-    with mock.patch.multiple(blocks.Blocks, **changes):
-        yield
-    plan.plan.cache_clear()
-
-
 @st.composite
-def convolutions(draw, transposed=None, inputs=None, outputs=None):
+def convolutions(draw, transposed=None, groups=(1, 1, 2, 3, 19, 70), inputs=None, outputs=None):
     transposed = draw(st.booleans()) if transposed is None else transposed
     rank = draw(st.integers(1, 3))
 
     def each(low, high):
         return tuple(draw(st.integers(low, high)) for _ in range(rank))
 
-    groups = draw(st.sampled_from([1, 1, 2, 3, 19, 70]))
-    channels = st.sampled_from([1, 1, 2] if groups > 3 else [1, 2, 3, 5, 8, 12, 17, 34, 70])
-    inputs, outputs = inputs or draw(channels), outputs or draw(channels)
+    groups = draw(st.sampled_from(groups))
+    channels = (1, 1, 2) if groups > 3 else (1, 2, 3, 5, 8, 12, 17, 34, 70)
+    inputs, outputs = (draw(st.sampled_from(given or channels)) for given in (inputs, outputs))
     kernel, dilation = each(1, [9, 5, 3][rank - 1]), each(1, draw(st.sampled_from([1, 3])))
     size = each(1, [90, 19, 5][rank - 1])
     most_stride = draw(st.sampled_from([[9, 4, 2][rank - 1], 1]))
@@ -108,13 +91,16 @@ def convolutions(draw, transposed=None, inputs=None, outputs=None):
 @pytest.mark.parametrize("route", ROUTES)
 @settings(max_examples=70)
 @given(st.data(), st.sampled_from(FLOATS), st.booleans(), st.booleans(), st.booleans())
-def test_matches_reference(route, data, dtype, channels_last, has_bias, tiny_tasks):
-    name, x_shape, weight_shape, outputs, options = data.draw(convolutions(**ROUTES[route]))
+def test_matches_reference(route, data, dtype, channels_last, has_bias, has_seams):
+    name, x_shape, weight_shape, outputs, options = data.draw(convolutions(**NEEDS[route]))
     rng = np.random.default_rng(0)
     x, weight = random_array(rng, x_shape, dtype), random_array(rng, weight_shape, dtype)
     bias = random_array(rng, outputs, np.float32) if has_bias else None
-    with preferring(route, tiny_tasks):
-        result = check(name, interleaved(x) if channels_last else x, weight, bias, **options)
+    x = interleaved(x) if channels_last else x
+    with forcing(ROUTES[route]), small_blocks(10 * has_seams):
+        result = check(name, x, weight, bias, **options)
+        taken = routes_taken(kernel.ROUTES, lambda: getattr(fastconv, name)(x, weight, **options))
+    assert taken == {route} or dtype == BFLOAT16  # pairs of channels have no depthwise route
     predict = getattr(shapes, f"{name[:-2]}_output_shape")
     assert predict(x_shape, weight_shape, **options) == result.shape
 
@@ -146,6 +132,14 @@ SHAPES = {
     "image filter": ("conv2d", (1, 1, 200, 700), (1, 1, 5, 5), {"padding": "same"}),
     "depthwise": ("conv2d", (2, 150, 9, 9), (150, 1, 3, 3), {"padding": 1, "groups": 150}),
     "long filter": ("conv1d", (1, 1, 3000), (1, 1, 700), {"padding": 100}),
+    "pointwise": ("conv2d", (2, 70, 9, 23), (50, 70, 1, 1), {}),
+    "large weights": ("conv2d", (1, 130, 3, 4), (140, 130, 3, 3), {"padding": 1}),
+    "large filter": ("conv2d", (1, 1, 50, 70), (1, 1, 33, 35), {"padding": "same"}),
+    "kernel beyond the signal": ("conv1d", (1, 2, 100), (1, 2, 1501), {"padding": 1500}),
+    "spread beyond the image": ("conv_transpose2d", (1, 2, 3, 5), (2, 3, 40, 90), {}),
+    "patches back": ("conv_transpose2d", (1, 20, 3, 4), (20, 6, 16, 16), {"stride": 16}),
+    "few channels back": ("conv_transpose2d", (1, 9, 7, 30), (9, 12, 2, 2), {"stride": 2}),
+    "narrow depthwise": ("conv2d", (3, 8, 14, 14), (8, 1, 3, 3), {"padding": 1, "groups": 8}),
     "wide dilation": ("conv2d", (1, 4, 70, 90), (5, 4, 3, 3), {"dilation": 30, "padding": 30}),
     "patches": ("conv2d", (1, 3, 64, 48), (40, 3, 16, 16), {"stride": 16}),
     "inverse stft": ("conv_transpose1d", (1, 10, 21), (10, 1, 1024), {"stride": 256}),
@@ -220,6 +214,62 @@ def test_shape_families(case, layout, rng, set_threads):
     for threads in (1, 3):
         set_threads(threads)
         assert getattr(fastconv, name)(x, weight, bias, **options).tobytes() == result.tobytes()
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("layout", [np.asarray, interleaved])
+@pytest.mark.parametrize("case", SHAPES)
+def test_every_route_on_shapes_that_barely_suit_it(case, layout, route, rng):
+    name, x_shape, weight_shape, options = SHAPES[case]
+    x, weight = (rng.integers(-3, 4, shape).astype("f4") for shape in (x_shape, weight_shape))
+    expected = getattr(fastconv, name)(x, weight, **options)  # test_shape_families checks this
+    with forcing(ROUTES[route]):
+        np.testing.assert_array_equal(
+            getattr(fastconv, name)(layout(x), weight, **options), expected
+        )
+
+
+def test_each_route_is_the_cheapest_for_some_shape():
+    taken = set()
+    for name, x_shape, weight_shape, options in SHAPES.values():
+        for layout in (np.asarray, interleaved):
+            x, weight = layout(np.ones(x_shape, "f4")), np.ones(weight_shape, "f4")
+            taken |= routes_taken(
+                kernel.ROUTES, partial(getattr(fastconv, name), x, weight, **options)
+            )
+    assert taken == set(ROUTES)
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+@pytest.mark.parametrize(
+    "case", ["deep sum", "kernel beyond the signal", "spread beyond the image", "large weights"]
+)
+def test_padding_that_is_skipped_still_meets_a_non_finite_weight(case, value, rng):
+    name, x_shape, weight_shape, options = SHAPES[case]
+    x, weight = random_array(rng, x_shape, "f4"), random_array(rng, weight_shape, "f4")
+    weight.flat[0] = value
+    result = check(name, x, weight, **options)
+    layer = (fastconv.ConvTranspose if "transpose" in name else fastconv.Conv)(weight, **options)
+    for _ in range(2):
+        np.testing.assert_array_equal(layer(x), result)
+
+
+@pytest.mark.parametrize("case", ["deep sum", "large weights", "depthwise", "pointwise", "photo"])
+@pytest.mark.parametrize("layout", [np.asarray, interleaved])
+def test_a_view_and_a_prepared_operator_give_the_same_bits(case, layout, rng):
+    name, x_shape, weight_shape, options = SHAPES[case]
+    larger = layout(random_array(rng, np.add(x_shape, (0, 0, 2, 3)), "f4"))
+    view, weight = larger[..., 1:-1, 3:], random_array(rng, weight_shape, "f4")
+    expected = getattr(fastconv, name)(view.copy("K"), weight, **options)
+    for x in (view, view.astype(">f4")):
+        np.testing.assert_array_equal(getattr(fastconv, name)(x, weight, **options), expected)
+    np.testing.assert_array_equal(fastconv.Conv(weight, **options)(view), expected)
+
+
+def test_a_bool_is_one_whatever_its_byte():
+    pixels = np.array([[255, 2, 0, 0]], np.uint8).view(bool)
+    assert fastconv.conv2d(pixels, np.ones((1, 2), "f4")).tolist() == [[2, 1, 0]]
+    assert fastconv.conv2d(np.ones((1, 4)), pixels).tolist() == [[2]]
 
 
 @pytest.mark.parametrize("x_dtype", [*FLOATS, *INTEGERS, bool])

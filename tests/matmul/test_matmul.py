@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastconv import MatMul, MatMulAxes, matmul, qmatmul, reference
-from fastconv._core import isa as _isa
-from fastconv._matmul import arithmetic, plan
+from fastconv._core import isa
+from fastconv._matmul import kernel, run
+from tests.routes import forcing, routes_taken, small_blocks
 from tests.support import (
     BFLOAT16,
     EDGE_SIZES,
@@ -138,6 +139,54 @@ def test_shape_families(case, dtype, rng, set_threads):
         assert matmul(a, b, bias=1).tobytes() == result.tobytes()
 
 
+@pytest.mark.parametrize("route", kernel.ROUTES, ids=lambda route: route.name)
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i1", BFLOAT16])
+@settings(max_examples=15)
+@given(products(), st.booleans())
+def test_every_route_on_any_shape(route, dtype, case, has_seams):
+    a_shape, b_shape, axes, rng = case
+    a, b = random_array(rng, a_shape, dtype), random_array(rng, b_shape, dtype)
+    options = {
+        "axes": axes,
+        "bias": random_array(rng, axes.output_shape(a_shape, b_shape)[-1], dtype),
+    }
+    with forcing(route), small_blocks(8 * has_seams):
+        check(matmul(a, b, **options), a, b, **options)
+        check(MatMul(b=b, **options)(a), a, b, **options)
+
+
+@pytest.mark.parametrize("route", kernel.ROUTES, ids=lambda route: route.name)
+@pytest.mark.parametrize("case", ["points", "one row", "one column", "dot", "tiny batch"])
+def test_a_forced_route_runs_on_shapes_that_barely_suit_it(route, case, rng):
+    a, b = (random_array(rng, shape, "i4") for shape in SHAPES[case])
+    with forcing(route):
+        taken = routes_taken(kernel.ROUTES, lambda: check(matmul(a, b), a, b))
+    assert taken == {route.name} or (route.name, case) in {
+        ("dots", "points"),
+        ("dots", "tiny batch"),
+    }
+
+
+def test_each_route_is_the_cheapest_for_some_shape():
+    operands = ([np.ones(shape, "f4") for shape in shapes] for shapes in SHAPES.values())
+    taken = routes_taken(kernel.ROUTES, lambda: [matmul(a, b) for a, b in operands])
+    assert taken == {route.name for route in kernel.ROUTES}
+
+
+@pytest.mark.parametrize("dtype", ["f4", BFLOAT16])
+def test_more_batch_axes_than_the_kernel_takes(dtype, rng):
+    a, b = (
+        random_array(rng, (2, 1, 3, 2, 1, 4, 2, 5), dtype),
+        random_array(rng, (3, 3, 1, 2, 1, 5, 3), dtype),
+    )
+    bias = random_array(rng, (2, 1, 1, 1, 3), dtype)
+    check(matmul(a, b), a, b)
+    check(matmul(a, a.mT), a, a.mT)
+    np.testing.assert_array_equal(
+        MatMul(b=b, bias=bias)(0 * a), np.broadcast_to(bias, (2, 3, 3, 2, 2, 4, 2, 3))
+    )
+
+
 @pytest.mark.parametrize("shape", [(3, 700, 3), (700, 3, 3), (2, 9, 1100)])
 @pytest.mark.parametrize("varies", list(itertools.product([False, True], repeat=3)))
 def test_bias_broadcasts_along_any_axes(shape, varies, rng):
@@ -150,11 +199,11 @@ def test_bias_broadcasts_along_any_axes(shape, varies, rng):
 
 @pytest.fixture(params=[True, False], ids=["dot instructions", "without them"])
 def dot_instructions(request):
-    extensions = _isa.extensions if request.param else frozenset()
-    caches = [arithmetic.arithmetic_of, plan.plan]
+    extensions = isa.extensions if request.param else frozenset()
+    caches = [run._check, run._dtypes]
     for cache in caches:
         cache.cache_clear()
-    with mock.patch.object(_isa, "extensions", extensions):
+    with mock.patch.object(isa, "extensions", extensions):
         yield
     for cache in caches:
         cache.cache_clear()

@@ -1,0 +1,42 @@
+# A convolution, as every route sees it.
+
+from fastconv._shared.tensor cimport AXES, D, H, W, Tensor
+from fastconv._shared.word cimport Word
+
+from .phases cimport Phases
+
+ctypedef struct Convolution:
+    Tensor x, out
+    Tensor weight  # of the first group: its output channels, its input channels, and the kernel
+    Py_ssize_t group_stride  # from one group's weights to the next's
+    const char* bias  # a word for each output channel, or NULL
+    Word word
+    Py_ssize_t groups, outputs  # channels in each group
+    Py_ssize_t inputs  # words of channels in each group
+    bint transposed
+    Phases axes[AXES]  # the batch is an axis with one tap; that of the channels is unused
+
+    # Routes plan from the shapes and from these, and never from strides. A view of an array
+    # is then summed in the same order as a copy of it.
+    bint interleaved  # the channels of a pixel lie together
+    bint converts_x, converts_out  # their dtypes are not the word's
+    double unpadded[AXES]  # the share of the products along each axis that read no padding
+    bint has_padding
+    # A weight is inf or NaN. Forward, it must then meet the padding, and transposed it must not.
+    bint non_finite
+
+
+cdef inline Py_ssize_t kernel_size(const Convolution* conv) noexcept nogil:
+    return conv.axes[D].kernel * conv.axes[H].kernel * conv.axes[W].kernel
+
+
+cdef inline Py_ssize_t phase_count(const Convolution* conv) noexcept nogil:
+    return conv.axes[D].count * conv.axes[H].count * conv.axes[W].count
+
+
+cdef inline bint must_skip_padding(const Convolution* conv) noexcept nogil:
+    return conv.non_finite and conv.transposed and conv.has_padding
+
+
+cdef inline bint may_skip_padding(const Convolution* conv) noexcept nogil:
+    return conv.transposed or not conv.non_finite

@@ -1,0 +1,33 @@
+from fastconv._shared.tensor cimport AXES
+
+from .convolution cimport Convolution
+from .route cimport Route
+from .schedule cimport Region, Schedule
+
+cdef enum:
+    KC = 512  # the most steps of k in one product, for the caches and for accuracy
+
+# One product of a task: some phases with the same taps, and at most KC steps of k.
+# Pointers are to its first group, position, channel and phase, and every distance counts words.
+ctypedef struct Pass:
+    Region region
+    Py_ssize_t k
+    const char* strip
+    const Py_ssize_t* offsets  # of each step, from `strip`
+    const char* weights
+    Py_ssize_t width, panel_pitch, group_pitch  # of the weights
+    Py_ssize_t phase_pitches[AXES]
+    char* sums
+    bint accumulate
+    const char* bias  # or NULL
+    char* lists  # scratch for the route's own use
+
+
+cdef class DirectRoute(Route):
+    cdef void arrange(self, const Convolution* conv, Schedule* plan) noexcept nogil
+    cdef double arithmetic(self, const Convolution* conv, Schedule* plan) noexcept nogil
+    cdef Py_ssize_t list_bytes(self, const Convolution* conv, const Schedule* plan) noexcept nogil
+    cdef void run_pass(
+        self, const Convolution* conv, const Schedule* plan, const Pass* work
+    ) noexcept nogil
+    cdef Convolution view(self, const Convolution* conv) noexcept nogil

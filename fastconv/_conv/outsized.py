@@ -1,0 +1,74 @@
+"""Convolutions whose stride, dilation or padding is too large for the kernel's 64 bits.
+
+Along such an axis, each pair of a window and a tap gets a cell of its own, and Python's integers
+tell which cell of the real array that is.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastconv._conv.arguments import Options
+from fastconv._core.dtypes import FLOAT64, Array
+from fastconv._core.layout import Layout
+from fastconv._core.windows import Window
+
+_LARGEST = 1 << 56
+
+
+def is_outsized(window: Window) -> bool:
+    size, out_size, kernel, stride, dilation, begin, _ = window
+    return (size + out_size) * stride + kernel * dilation + begin >= _LARGEST
+
+
+def convolve_outsized(
+    convolve: Callable[..., Array],
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    result: Layout,
+    windows: tuple[Window, ...],
+    options: Options,
+) -> Array:
+    """Return the result in float64, given the function that runs an ordinary convolution."""
+    transposed, rank = options.output_padding is not None, len(windows)
+    axes = [axis or 0 for axis in result.axes[-rank:]]
+    outsized = [(axis, window) for axis, window in zip(axes, windows) if is_outsized(window)]
+    tame = [
+        window._replace(stride=window.kernel, dilation=1, begin=0, end=0)
+        if is_outsized(window)
+        else window
+        for window in windows
+    ]
+    options = options._replace(
+        stride=tuple(window.stride for window in tame),
+        padding=tuple((window.begin, max(window.end, 0)) for window in tame),
+        output_padding=tuple(max(-window.end, 0) for window in tame) if transposed else None,
+        dilation=tuple(window.dilation for window in tame),
+    )
+    if not transposed:
+        for axis, window in outsized:
+            x = _with_a_zero(x, axis).take(_cells(window, window.out_size, window.size), axis)
+    y = convolve(x, weight.astype(FLOAT64), None, rank, options, None)
+    for axis, window in outsized if transposed else ():
+        sums = np.zeros((*y.shape[:axis], window.out_size + 1, *y.shape[axis + 1 :]))
+        before: tuple[Any, ...] = (slice(None),) * axis
+        np.add.at(sums, (*before, _cells(window, window.size, window.out_size)), y)
+        y = sums[(*before, slice(-1))]
+    if bias is None:
+        return y
+    return y + bias.astype(FLOAT64).reshape(
+        [-1 if axis == result.axes[1] else 1 for axis in range(y.ndim)]
+    )
+
+
+def _cells(window: Window, count: int, size: int) -> Array:
+    """The cell of each tap of `count` windows, on an axis of `size`. Padding is cell `size`."""
+    starts = np.arange(count).astype(object) * window.stride - window.begin
+    cells = np.add.outer(starts, np.arange(window.kernel).astype(object) * window.dilation).ravel()
+    return np.where((cells >= 0) & (cells < size), cells, size).astype(np.intp)
+
+
+def _with_a_zero(x: Array, axis: int) -> Array:
+    return np.concatenate([x, np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)], axis)

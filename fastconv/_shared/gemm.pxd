@@ -1,0 +1,27 @@
+from .epilogue cimport Epilogue
+from .word cimport Word
+
+# A batch of matrices of words, whose rows are contiguous. Every distance counts words.
+ctypedef struct Matrix:
+    char* data
+    Py_ssize_t item_pitch, row_pitch
+    Py_ssize_t panel_pitch  # B only: from one panel of NR columns to the next
+    # These may be NULL. A convolution lists where its pixels and its taps lie.
+    const Py_ssize_t* rows  # both A and C: where each row starts. Their `row_pitch` is then 0
+    const Py_ssize_t* offsets  # A or B, for floats: where each step of k lies
+
+ctypedef struct Gemm:
+    Word word
+    Py_ssize_t items, m, n, k, nr
+    Matrix a, b, c
+    bint accumulate
+    Epilogue epilogue
+
+cdef Word word_of(int type_code, int values) noexcept nogil
+cdef void multiply(const Gemm* gemm) noexcept nogil
+
+
+cdef inline Matrix matrix_at(
+    const char* data, Py_ssize_t item_pitch, Py_ssize_t row_pitch, Py_ssize_t panel_pitch
+) noexcept nogil:
+    return Matrix(<char*>data, item_pitch, row_pitch, panel_pitch, NULL, NULL)
