@@ -15,7 +15,7 @@ from fastconv._core.isa import get_isa
 from fastconv._core.threads import get_num_threads, set_num_threads
 from fastconv._core.version import __version__
 from fastconv._matmul.api import MatMul, matmul, qmatmul
-from fastconv._pool.functions import (
+from fastconv._pool.api import (
     adaptive_avg_pool1d,
     adaptive_avg_pool2d,
     adaptive_avg_pool3d,
@@ -28,8 +28,10 @@ from fastconv._pool.functions import (
     max_pool1d,
     max_pool2d,
     max_pool3d,
+    max_unpool1d,
+    max_unpool2d,
+    max_unpool3d,
 )
-from fastconv._pool.unpool import max_unpool1d, max_unpool2d, max_unpool3d
 from fastconv._sample.api import affine_grid, affine_sample, grid_sample
 from fastconv.axes import MatMulAxes
 

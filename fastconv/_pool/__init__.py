@@ -1,1 +1,5 @@
-"""Pooling and unpooling: checked and planned here, and run by `pool.pyx` and `unpool.pyx`."""
+"""Pooling and unpooling. `kernel.pyx` opens with a map of the modules."""
+
+from fastconv._core.isa import use_builds
+
+use_builds(__path__)

@@ -89,18 +89,19 @@ SIMD_INLINE Bytes combine(Bytes a, Bytes b, Bytes c, const R<T>* how) {
     return combine(combine(a, b, how), c, how);
 }
 
-// Only sums of floats are ever divided.
+// Turning totals into results: sums of floats are divided, and maxima of bools become 0 or 1.
 
 template <template <class> class R, class T>
 SIMD_INLINE Bytes divisors_of(double divisor, const R<T>*) {
     if constexpr (IS_FLOAT<T>) return to_bytes(splat(T(divisor)));
-    else return splat(uint8_t(0));
+    else return splat(uint8_t(1));
 }
 
 template <template <class> class R, class T>
-SIMD_INLINE Bytes divided(Bytes total, Bytes divisors, const R<T>*) {
+SIMD_INLINE Bytes finish(Bytes total, Bytes divisors, const R<T>*) {
     if constexpr (std::is_same_v<R<T>, Sum<T>> && IS_FLOAT<T>)
         return to_bytes(from_bytes<T>(total) / from_bytes<T>(divisors));
+    else if constexpr (std::is_same_v<T, uint8_t>) return minimum(total, divisors);
     else return total;
 }
 

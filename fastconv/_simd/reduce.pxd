@@ -6,8 +6,6 @@ ctypedef Vec[uint8_t] Bytes
 
 
 cdef extern from "fastconv/_simd/reduce.h" nogil:
-    ctypedef long long int128_t "__int128"
-
     ctypedef struct MaxInt8 "simd::Max<int8_t>":
         pass
     ctypedef struct MaxInt16 "simd::Max<int16_t>":
@@ -32,6 +30,8 @@ cdef extern from "fastconv/_simd/reduce.h" nogil:
         pass
     ctypedef struct SumInt16 "simd::Sum<int16_t>":
         pass
+    ctypedef struct SumInt32 "simd::Sum<int32_t>":
+        pass
     ctypedef struct SumInt128 "simd::Sum<__int128>":
         pass
     ctypedef struct SumFloat32 "simd::Sum<float>":
@@ -45,7 +45,7 @@ cdef extern from "fastconv/_simd/reduce.h" namespace "simd" nogil:
     Bytes combine(Bytes a, Bytes b, const void* how)
     Bytes combine(Bytes a, Bytes b, Bytes c, const void* how)
     Bytes divisors_of(double divisor, const void* how)
-    Bytes divided(Bytes total, Bytes divisors, const void* how)
+    Bytes finish(Bytes total, Bytes divisors, const void* how)
     Bytes even_elements(Bytes a, Bytes b, const void* how)
     Bytes halved(Bytes a, Bytes b, const void* how)
     Bytes halved(Bytes a, Bytes b, Bytes next_a, Bytes next_b, const void* how)
@@ -69,6 +69,7 @@ ctypedef fused reduction:
     MaxFloat32
     MaxFloat64
     SumInt16
+    SumInt32
     SumInt128
     SumFloat32
     SumFloat64

@@ -12,38 +12,12 @@ from hypothesis import strategies as st
 
 import fastconv
 from fastconv import reference
-from fastconv._pool import run, tiling
-from tests.support import FLOATS, INTEGERS, epsilon, interleaved, random_array
+from tests.pool.checks import check, with_ties_and_holes
+from tests.routes import small_blocks
+from tests.support import FLOATS, INTEGERS, interleaved, random_array
 
 NUMBERS = FLOATS + INTEGERS
 HUGE = 2**70
-
-
-def check(name, x, *arguments, **options):
-    """Compare a call with its twin: exactly, unless it averages floats."""
-    name = f"{name}{x.ndim - 2}d"
-    got = getattr(fastconv, name)(x, *arguments, **options)
-    expected = getattr(reference, name)(x, *arguments, **options)
-    if isinstance(expected, tuple):
-        np.testing.assert_array_equal(got[1], expected[1], strict=True)
-        got, expected = got[0], expected[0]
-    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-    if x.dtype in FLOATS:
-        got, expected = got.astype(np.float64), expected.astype(np.float64)
-    if "avg" in name and x.dtype in FLOATS:
-        summed = 16 * min(epsilon(x.dtype), epsilon(np.float32))
-        np.testing.assert_allclose(got, expected, rtol=4 * epsilon(x.dtype), atol=summed)
-    else:
-        np.testing.assert_array_equal(got, expected)
-
-
-def with_ties_and_holes(rng, shape, dtype):
-    x = rng.integers(0, 4, shape).astype(dtype)
-    if x.dtype in FLOATS:
-        x *= rng.choice([-1, 1], shape).astype(dtype)
-        for value, share in ((np.nan, 0.03), (np.inf, 0.01), (-np.inf, 0.05)):
-            x[rng.random(shape) < share] = value
-    return x
 
 
 @st.composite
@@ -105,16 +79,6 @@ def test_common_windows_in_every_dtype_and_layout(rng, dtype, window):
             check("avg_pool", x, *window, count_include_pad=False)
 
 
-@pytest.fixture
-def small_tiles(monkeypatch):
-    """Make small arrays take the paths of huge ones: many tiles, pieces and shares."""
-    for name in ("_TILE_BYTES", "_TILE_INPUT_BYTES", "_PIECE_BYTES", "_PIECE_INPUT_BYTES"):
-        monkeypatch.setattr(tiling, name, getattr(tiling, name) // 256)
-    run.sliding.cache_clear()
-    yield
-    run.sliding.cache_clear()
-
-
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8, np.int64])
 @pytest.mark.parametrize(
     ("shape", "window"),
@@ -128,8 +92,8 @@ def small_tiles(monkeypatch):
         ((1, 3, 5, 6, 150), (2,)),
     ],
 )
-@pytest.mark.usefixtures("small_tiles")
-def test_tiles_and_pieces_leave_no_seams(rng, shape, window, dtype):
+@small_blocks()
+def test_blocks_and_sections_leave_no_seams(rng, shape, window, dtype):
     planar = random_array(rng, shape, dtype)
     for x in (planar, interleaved(planar)):
         check("max_pool", x, *window)

@@ -1,0 +1,6 @@
+from .axis cimport PoolAxis
+from .plan cimport PoolPlan
+
+cdef void arrange_axes(PoolPlan* plan, const PoolAxis* canonical) noexcept
+cdef Py_ssize_t count_phases(const PoolPlan* plan, int along) noexcept
+cdef void take_phase(PoolPlan* plan, int along, Py_ssize_t phase) noexcept

@@ -1,0 +1,136 @@
+"""The one place where pooling's vector loops are compiled, once for each reduction."""
+
+from fastconv._simd cimport reduce as by
+from fastconv._simd.reduce cimport (
+    MaxInt128, MaxUint32, MaxUint64, SumFloat32, SumInt32, SumInt128, divisors_of, reduction
+)
+from fastconv._simd.vec cimport SIMD_BYTES, store
+
+from . cimport plan
+from .bundle cimport BUNDLE
+from .pixel_loops cimport (
+    accumulate_runs, compact_runs, halve_long_runs, halve_short_runs, pad_runs, spread_runs
+)
+from .sweep cimport Runs, next_runs
+from .word_loops cimport fold_few_taps, reduce_long_runs, reduce_short_runs, sum_in_doubles
+
+vector_bytes = SIMD_BYTES
+
+
+cdef void run_loop(Reduction how, const LoopArgs* args, Sweep* sweep) noexcept nogil:
+    """Run the loop that `args` names over all of a sweep."""
+    if how == plan.MAX_INT8:
+        run_sweep(args, sweep, <by.MaxInt8*>NULL)
+    elif how == plan.MAX_INT16:
+        run_sweep(args, sweep, <by.MaxInt16*>NULL)
+    elif how == plan.MAX_INT32:
+        run_sweep(args, sweep, <by.MaxInt32*>NULL)
+    elif how == plan.MAX_INT64:
+        run_sweep(args, sweep, <by.MaxInt64*>NULL)
+    elif how == plan.MAX_INT128:
+        run_sweep(args, sweep, <by.MaxInt128*>NULL)
+    elif how == plan.MAX_UINT8:
+        run_sweep(args, sweep, <by.MaxUint8*>NULL)
+    elif how == plan.MAX_UINT16:
+        run_sweep(args, sweep, <by.MaxUint16*>NULL)
+    elif how == plan.MAX_UINT32:
+        run_sweep(args, sweep, <by.MaxUint32*>NULL)
+    elif how == plan.MAX_UINT64:
+        run_sweep(args, sweep, <by.MaxUint64*>NULL)
+    elif how == plan.MAX_FLOAT32:
+        run_sweep(args, sweep, <by.MaxFloat32*>NULL)
+    elif how == plan.MAX_FLOAT64:
+        run_sweep(args, sweep, <by.MaxFloat64*>NULL)
+    elif how == plan.SUM_INT16:
+        run_sweep(args, sweep, <by.SumInt16*>NULL)
+    elif how == plan.SUM_INT32:
+        run_sweep(args, sweep, <by.SumInt32*>NULL)
+    elif how == plan.SUM_INT128:
+        run_sweep(args, sweep, <by.SumInt128*>NULL)
+    elif how == plan.SUM_FLOAT32:
+        run_sweep(args, sweep, <by.SumFloat32*>NULL)
+    else:
+        run_sweep(args, sweep, <by.SumFloat64*>NULL)
+
+
+cdef void run_sweep(const LoopArgs* given, Sweep* sweep, const reduction* how) noexcept nogil:
+    cdef LoopArgs args = given[0]  # no store can change a copy, so its fields stay in registers
+    store(&args.divisors[0], divisors_of(args.divisor, how))
+    while True:
+        choose_loop(sweep.runs, &args, how)
+        if not next_runs(sweep):
+            return
+
+
+cdef inline void choose_loop(Runs runs, const LoopArgs* args, const reduction* how) noexcept nogil:
+    """Each constant that is passed on makes a version of a loop with fewer branches."""
+    cdef bint is_short = runs.length * args.element_bytes < SIMD_BYTES
+    cdef LoopKind kind = args.kind
+    if kind == PAD_LOOP:
+        pad_runs(runs, args, how)
+    elif kind == PREFIX_LOOP or kind == SUFFIX_LOOP:
+        accumulate_runs(runs, kind == SUFFIX_LOOP, args, how)
+    elif kind == SPREAD_LOOP and args.is_near_end:
+        spread_runs(runs, True, args, how)
+    elif kind == SPREAD_LOOP:
+        spread_runs(runs, False, args, how)
+    elif kind == SCAN_LOOP and is_short:
+        reduce_short_runs(SCAN_LOOP, runs, True, args, how)
+    elif kind == SCAN_LOOP:
+        reduce_long_runs(SCAN_LOOP, runs, args, how)
+    elif reduction is SumFloat32 and args.taps.count > args.longest_sum:
+        sum_in_doubles(runs, args)
+    elif kind == HALVE_LOOP and is_short and args.triples:
+        halve_short_runs(runs, True, args, how)
+    elif kind == HALVE_LOOP and is_short:
+        halve_short_runs(runs, False, args, how)
+    elif kind == FOLD_LOOP and is_short and args.is_near_end:
+        reduce_short_runs(FOLD_LOOP, runs, True, args, how)
+    elif kind == FOLD_LOOP and is_short:
+        reduce_short_runs(FOLD_LOOP, runs, False, args, how)
+    elif run_unrolled(runs, args, how):
+        pass
+    elif kind == FOLD_LOOP:
+        reduce_long_runs(FOLD_LOOP, runs, args, how)
+    elif kind == HALVE_LOOP:
+        halve_runs(runs, args.taps.count, args, how)
+    else:
+        compact_runs(runs, args.taps.count, BUNDLE, args, how)
+
+
+cdef inline bint run_unrolled(Runs runs, const LoopArgs* args, const reduction* how) noexcept nogil:
+    """Run a loop that is made for this number of taps, and tell whether there is one."""
+    if reduction is MaxInt128 or reduction is SumInt128:
+        return False  # their arithmetic costs far more than a loop's branches
+    elif reduction is MaxUint32 or reduction is MaxUint64 or reduction is SumInt32:
+        return False  # too rare with few taps to repay the code
+    else:
+        if args.taps.count == 1:
+            run_with_taps(runs, 1, args, how)
+        elif args.taps.count == 2:
+            run_with_taps(runs, 2, args, how)
+        elif args.taps.count == 3:
+            run_with_taps(runs, 3, args, how)
+        elif args.taps.count == 4:
+            run_with_taps(runs, 4, args, how)
+        return 1 <= args.taps.count <= MOST_UNROLLED_TAPS
+
+
+cdef inline void run_with_taps(
+    Runs runs, Py_ssize_t taps, const LoopArgs* args, const reduction* how
+) noexcept nogil:
+    if args.kind == FOLD_LOOP:
+        fold_few_taps(runs, taps, args, how)
+    elif args.kind == HALVE_LOOP:
+        halve_runs(runs, taps, args, how)
+    else:
+        compact_runs(runs, taps, 2, args, how)
+
+
+cdef inline void halve_runs(
+    Runs runs, Py_ssize_t taps, const LoopArgs* args, const reduction* how
+) noexcept nogil:
+    if args.triples:
+        halve_long_runs(runs, taps, True, args, how)
+    else:
+        halve_long_runs(runs, taps, False, args, how)

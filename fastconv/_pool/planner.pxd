@@ -1,0 +1,3 @@
+from .plan cimport PoolPlan
+
+cdef int make_plan(PoolPlan* plan) except -1

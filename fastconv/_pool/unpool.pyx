@@ -1,0 +1,245 @@
+"""The inverse of max pooling: zeros, with each value back at its index.
+
+A task owns a part of the result. It clears that, and then goes through the values of its planes in
+the order of their own indices, so that of two with one index the last stays.
+"""
+
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from fastconv._core cimport dtypes
+from fastconv._shared.box cimport Box, Cursor, add_axis, advance, clear, simplify, start_cursor
+from fastconv._shared.convert cimport read_box
+from fastconv._shared.handover cimport tensor_of
+from fastconv._shared.move cimport move_box
+from fastconv._shared.scratch cimport budget
+from fastconv._shared.sizes cimport Range, ceil_div, even_block, magnitude, take_block
+from fastconv._shared.tasks cimport Team, run_tasks, team_for
+from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Tensor, narrow
+
+cdef extern from * nogil:
+    uint64_t reverse_bytes "__builtin_bswap64"(uint64_t bits)
+
+cdef enum:
+    TASK_BYTES = 64 << 10  # of the result, unless one plane is larger
+    STAGED_INDICES = 2048
+    BYTES_PER_NANOSECOND = 20  # cleared, in about the time that one value is scattered
+
+ctypedef struct Unpooling:
+    Tensor x, indices, out
+    Py_ssize_t block[AXES]  # of the result
+    int cut_axis  # the outermost spatial axis of the result, along which tasks may share a plane
+    bint interleaved  # the result's channels lie together
+    bint is_plain  # values are copied as they are, to offsets that are multiples of their indices
+    # An index is turned into its row and its depth by these reciprocals, and each of the three
+    # adds to the offset.
+    double per_row, per_depth
+    Py_ssize_t index_stride, row_stride, depth_stride
+
+# Some pixels of values, with their indices, and the plane that they go to.
+ctypedef struct Scatter:
+    const char* values
+    const char* indices
+    char* plane
+    Py_ssize_t pixels, channels
+    Py_ssize_t index_strides[2]  # from pixel to pixel, and from channel to channel
+    Range owned  # the indices that this task may write
+
+
+def unpool(
+    const uint8_t[:, :, :, :, :] x, int x_type,
+    const uint8_t[:, :, :, :, :] indices, int indices_type,
+    const uint8_t[:, :, :, :, :] out, int out_type,
+):
+    """Scatter `x` into `out`. Neither is empty, and an index outside the plane is skipped."""
+    cdef Unpooling job
+    job.x, job.indices = tensor_of(x, x_type), tensor_of(indices, indices_type)
+    job.out = tensor_of(out, out_type)
+    join_rows(&job.x, &job.indices)
+    plan_offsets(&job)
+    cdef double out_bytes = elements_in(&job.out) * job.out.format.size
+    cdef Team team = team_for(elements_in(&job.x) + out_bytes / BYTES_PER_NANOSECOND)
+    run_tasks(team, unpool_block, &job, cut_blocks(&job, team.size))
+
+
+cdef inline double elements_in(const Tensor* array) noexcept:
+    cdef const Py_ssize_t* shape = &array.shape[0]
+    return <double>shape[N] * shape[C] * shape[D] * shape[H] * shape[W]
+
+
+cdef void join_rows(Tensor* x, Tensor* indices) noexcept:
+    """Make the rows of both as long as their strides allow."""
+    cdef int along
+    for along in range(H, C, -1):
+        if x.shape[W] == 1:
+            x.strides[W], indices.strides[W] = x.strides[along], indices.strides[along]
+        if x.shape[along] > 1 and (
+            x.strides[along] != x.shape[W] * x.strides[W]
+            or indices.strides[along] != x.shape[W] * indices.strides[W]
+        ):
+            return
+        x.shape[W] *= x.shape[along]
+        x.shape[along] = 1
+
+
+cdef void plan_offsets(Unpooling* job) noexcept:
+    cdef Tensor* out = &job.out
+    cdef int along
+    job.cut_axis, job.interleaved = W, out.shape[C] > 1
+    for along in range(W, C, -1):
+        if out.shape[along] > 1:
+            job.cut_axis = along
+            job.interleaved &= magnitude(out.strides[C]) < magnitude(out.strides[along])
+        elif along != W:
+            out.strides[along] = out.shape[along + 1] * out.strides[along + 1]
+    job.per_row, job.per_depth = 1.0 / out.shape[W], 1.0 / (out.shape[H] * out.shape[W])
+    job.index_stride = out.strides[W]
+    job.row_stride = out.strides[H] - out.shape[W] * out.strides[W]
+    job.depth_stride = out.strides[D] - out.shape[H] * out.strides[H]
+    job.is_plain = (
+        job.row_stride == job.depth_stride == 0
+        and job.x.format.swapped == out.format.swapped
+        and out.format.code != dtypes.BOOL
+    )
+
+
+cdef Py_ssize_t cut_blocks(Unpooling* job, int threads) noexcept:
+    """Choose the block of the result that a task owns, and return the number of tasks."""
+    cdef const Py_ssize_t* shape = job.out.shape
+    cdef Py_ssize_t plane_bytes = shape[D] * shape[H] * shape[W] * job.out.format.size
+    cdef Py_ssize_t room = budget(TASK_BYTES) // plane_bytes
+    job.block[D], job.block[H], job.block[W] = shape[D], shape[H], shape[W]
+    job.block[C] = even_block(shape[C], STAGED_INDICES if job.interleaved else max(room, 1))
+    job.block[N] = even_block(shape[N], max(room // shape[C], 1))
+    cdef Py_ssize_t tasks = ceil_div(shape[N], job.block[N]) * ceil_div(shape[C], job.block[C])
+    job.block[job.cut_axis] = ceil_div(shape[job.cut_axis], ceil_div(threads, tasks))
+    return tasks * ceil_div(shape[job.cut_axis], job.block[job.cut_axis])
+
+
+cdef void unpool_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    cdef const Unpooling* job = <Unpooling*>context
+    cdef const Tensor* x = &job.x
+    cdef Tensor owned = job.out
+    cdef Range block[AXES]
+    cdef Py_ssize_t cells = 1, n, c, d, h
+    cdef Scatter row
+    cdef int along
+    for along in range(AXES - 1, -1, -1):
+        block[along] = take_block(&task, Range(0, owned.shape[along]), job.block[along])
+        narrow(&owned, along, block[along])
+        if along == job.cut_axis:
+            row.owned = Range(block[along].first * cells, block[along].count * cells)
+        cells *= owned.shape[along]
+    fill_with_zeros(&owned)
+
+    row.pixels, row.channels = x.shape[W], block[C].count if job.interleaved else 1
+    row.index_strides[0], row.index_strides[1] = job.indices.strides[W], job.indices.strides[C]
+    for n in range(block[N].first, block[N].first + block[N].count):
+        for c from block[C].first <= c < block[C].first + block[C].count by row.channels:
+            row.plane = row_at(&job.out, n, c, 0, 0)
+            for d in range(x.shape[D]):
+                for h in range(x.shape[H]):
+                    row.values = row_at(x, n, c, d, h)
+                    row.indices = row_at(&job.indices, n, c, d, h)
+                    if job.indices.format.native and job.indices.format.size == sizeof(int64_t):
+                        scatter(job, &row)
+                    else:
+                        scatter_in_stages(job, &row)
+
+
+cdef inline char* row_at(
+    const Tensor* array, Py_ssize_t n, Py_ssize_t c, Py_ssize_t d, Py_ssize_t h
+) noexcept nogil:
+    cdef const Py_ssize_t* strides = &array.strides[0]
+    return array.data + n * strides[N] + c * strides[C] + d * strides[D] + h * strides[H]
+
+
+cdef void fill_with_zeros(const Tensor* array) noexcept nogil:
+    cdef uint64_t zero = 0
+    cdef Py_ssize_t size = array.format.size, row, length
+    cdef char* start
+    cdef Cursor cursor
+    cdef Box box
+    cdef int along
+    clear(&box)
+    for along in range(AXES):
+        add_axis(&box, array.shape[along], array.strides[along], 0)
+    simplify(&box, size)
+    if magnitude(box.axes[0].stride) != size:
+        move_box(<char*>&zero, array.data, array.format, &box, False)
+        return
+    length = box.axes[0].extent * size
+    start = array.data - (length - size if box.axes[0].stride < 0 else 0)
+    start_cursor(&cursor)
+    while True:
+        for row in range(box.axes[1].extent):
+            memset(start + cursor.in_array + row * box.axes[1].stride, 0, length)
+        if not advance(&cursor, &box):
+            return
+
+
+cdef void scatter_in_stages(const Unpooling* job, const Scatter* row) noexcept nogil:
+    """Scatter a row whose indices must first be converted."""
+    cdef int64_t stage[STAGED_INDICES]
+    cdef Py_ssize_t most = STAGED_INDICES // row.channels, first
+    cdef Scatter part = row[0]
+    cdef Box box
+    part.indices = <char*>stage
+    part.index_strides[0], part.index_strides[1] = row.channels * sizeof(int64_t), sizeof(int64_t)
+    for first from 0 <= first < row.pixels by most:
+        part.pixels = min(most, row.pixels - first)
+        part.values = row.values + first * job.x.strides[W]
+        clear(&box)
+        add_axis(&box, part.pixels, row.index_strides[0], row.channels)
+        add_axis(&box, row.channels, row.index_strides[1], 1)
+        read_box(&stage[0], row.indices + first * row.index_strides[0], job.indices.format, &box)
+        scatter(job, &part)
+
+
+cdef void scatter(const Unpooling* job, const Scatter* row) noexcept nogil:
+    cdef int size = job.out.format.size
+    if size == 1:
+        scatter_sized(job, row[0], 1)
+    elif size == 2:
+        scatter_sized(job, row[0], 2)
+    elif size == 4:
+        scatter_sized(job, row[0], 4)
+    else:
+        scatter_sized(job, row[0], 8)
+
+
+cdef inline void scatter_sized(const Unpooling* job, Scatter row, int size) noexcept nogil:
+    if not job.is_plain:
+        scatter_pixels(job[0], row, row.channels, size, False)
+    elif row.channels == 1:
+        scatter_pixels(job[0], row, 1, size, True)
+    else:
+        scatter_pixels(job[0], row, row.channels, size, True)
+
+
+cdef inline void scatter_pixels(
+    Unpooling job, Scatter row, Py_ssize_t channels, int size, bint is_plain
+) noexcept nogil:
+    """The arguments are copies, so that the compiler knows that no store changes them."""
+    cdef Py_ssize_t pixel, channel, offset
+    cdef int64_t index
+    cdef uint64_t bits
+    for pixel in range(row.pixels):
+        for channel in range(channels):
+            index = (<const int64_t*>(
+                row.indices + pixel * row.index_strides[0] + channel * row.index_strides[1]
+            ))[0]
+            if <size_t>(index - row.owned.first) >= <size_t>row.owned.count:
+                continue
+            bits, offset = 0, index * job.index_stride + channel * job.out.strides[C]
+            memcpy(&bits, row.values + pixel * job.x.strides[W] + channel * job.x.strides[C], size)
+            if not is_plain:
+                if job.row_stride:
+                    offset += <Py_ssize_t>((index + 0.5) * job.per_row) * job.row_stride
+                if job.depth_stride:
+                    offset += <Py_ssize_t>((index + 0.5) * job.per_depth) * job.depth_stride
+                if job.x.format.swapped != job.out.format.swapped:
+                    bits = reverse_bytes(bits) >> (64 - 8 * size)
+                if job.out.format.code == dtypes.BOOL:
+                    bits = bits != 0
+            memcpy(row.plane + offset, &bits, size)
