@@ -57,7 +57,7 @@ wheel: $(VENV)/.wheel
 lint: $(VENV)/.build $(VENV)/.lint
 	$(RUN) -m ruff check
 	$(RUN) -m ruff format --check
-	$(TOOLS) cython-lint $$(find bench fastconv -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+	$(TOOLS) cython-lint $$(find bench fastconv -name '*.pyx' -o -name '*.pxd')
 	$(RUN) -m mypy
 
 demo: build $(VENV)/.demo

@@ -96,15 +96,14 @@ def _grids(call):
 
 def _samples(call):
     """The largest pixel near each point, times the error of the weights and of the position."""
-    nearby, options = np.abs(_widened(call, "x")), call.arguments
+    nearby, options = np.nan_to_num(np.abs(_widened(call, "x")), posinf=0), call.arguments
     rank = _widened(call, "grid").shape[-1] if "grid" in options else None
     rank = rank or _widened(call, "theta").shape[-2]
     end = nearby.ndim - bool(options.get("channels_last") and nearby.ndim > rank)
     cubic = options.get("mode") == "bicubic"
     for axis in [*range(end - rank, end)] * (1 + cubic):
-        nearby = np.fmax.reduce([np.roll(nearby, shift, axis) for shift in (-1, 0, 1)])
+        nearby = np.maximum.reduce([np.roll(nearby, shift, axis) for shift in (-1, 0, 1)])
     padding = options.get("padding_mode", "zeros").replace("zeros", "border")
-    nearby = np.nan_to_num(nearby, posinf=0)
     largest = _on_magnitudes(call, x=nearby, mode="nearest", padding_mode=padding, fill=0)
     fill = np.nan_to_num(np.asarray(options.get("fill", 0), float), posinf=0)
     roundings = 32 if cubic else 8

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, MutableSequence
 from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES
-from types import ModuleType
 
 LEVELS = ("baseline", "avx2", "avx512")
 
@@ -82,10 +81,6 @@ def use_builds(package_path: MutableSequence[str]) -> None:
     `setup.py` puts them in a subfolder that is named after the set.
     """
     package_path.append(os.path.join(package_path[0], _level))
-
-
-def kernels(name: str) -> ModuleType:
-    return import_module(f"fastconv._kernels.{name}")
 
 
 def get_isa() -> str:

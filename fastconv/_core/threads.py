@@ -6,14 +6,11 @@ import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from fastconv._core import openmp, process  # type: ignore[attr-defined]
 from fastconv._core.arguments import as_int
 
-_Result = TypeVar("_Result")
-
-_WORTH_A_TEAM_NS = 12_000  # below this, waking the team costs more than it saves
 _WORTH_A_DEPUTY_NS = 200_000  # a shorter call loses by the hand-over to another thread and back
 
 _chosen: int | None = None
@@ -58,22 +55,6 @@ def get_num_threads() -> int:
 @cache
 def _cpu_quota() -> int:
     return process.cpu_quota() or int(openmp.most_threads)
-
-
-def team_size(nanoseconds: float, threads: int) -> int:
-    """One thread or all of them, since libgomp ends the surplus of a smaller team."""
-    return 1 if nanoseconds < _WORTH_A_TEAM_NS else threads
-
-
-def launch(
-    kernel: Callable[..., _Result], nanoseconds: float, *arguments: Any, threads: int = 0
-) -> _Result:
-    """Call ``kernel(*arguments, threads)``, given a rough guess at its time on one thread."""
-    if nanoseconds < _WORTH_A_TEAM_NS or (threads := threads or get_num_threads()) == 1:
-        return kernel(*arguments, 1)
-    results = []
-    lead(lambda size: results.append(kernel(*arguments, size)), nanoseconds, threads)
-    return results[0]
 
 
 def lead(work: Callable[[int], None], nanoseconds: float, threads: int) -> None:

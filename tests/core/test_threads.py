@@ -1,10 +1,12 @@
 """How many threads a call gets, and that the number never shows in its result."""
 
+import inspect
+import linecache
 import os
+import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 import fastconv
 from fastconv._core import process as _process
-from fastconv._core import threads as _threads
 from tests.operations import OPERATIONS, bits, digest, draw
 from tests.processes import linux_only, needs_openmp, run_python
 
@@ -21,9 +22,9 @@ any_isa = pytest.mark.any_isa
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_same_bits_at_every_thread_count(name, set_threads, monkeypatch, request):
-    request.addfinalizer(partial(set_team_threshold, set_team_threshold(0)))
-    monkeypatch.setattr(_threads, "_WORTH_A_TEAM_NS", 0)  # small calls have more threads than work
+def test_same_bits_at_every_thread_count(name, set_threads, request):
+    usual = set_team_threshold(0)  # so small calls have more threads than work
+    request.addfinalizer(lambda: set_team_threshold(usual))
     for seed in range(10):
         call = draw(name, seed, large=seed < 3)
         set_threads(1)
@@ -58,33 +59,40 @@ def test_calls_from_many_python_threads(set_threads):
 
 
 @any_isa
+@pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_python_runs_while_a_kernel_does(name, set_threads):
+def test_python_runs_while_a_kernel_does(name, threads, set_threads):
     """The interpreter never switches threads by itself here, so the kernel must release the GIL."""
-    call, inside, seen = draw(name, large=True), [], threading.Event()
-
-    def spy(frame, event, _):
-        if frame.f_code is _threads.launch.__code__ and event in ("call", "return"):
-            inside[:] = [True] * (event == "call")
+    call, seen = draw(name, large=True), threading.Event()
 
     def keep_calling():
-        sys.setprofile(spy)
         for _ in range(2000):
             if not seen.is_set():
                 call.run()
 
     worker, interval = threading.Thread(target=keep_calling), sys.getswitchinterval()
-    set_threads(1)
+    set_threads(threads)
     sys.setswitchinterval(1000)
     try:
         worker.start()
         while worker.is_alive():
-            if inside:
+            if is_in_a_kernel(sys._current_frames().get(worker.ident)):
                 seen.set()
             worker.join(1e-4)
     finally:
         sys.setswitchinterval(interval)
     assert seen.is_set()
+
+
+def is_in_a_kernel(frame):
+    """Whether a frame's line calls compiled code of ours. NumPy releases the GIL too."""
+    if frame is None:
+        return False
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+    names = frame.f_globals | dict(frame.f_locals)
+    called = [names.get(name) for name in re.findall(r"(\w+)[(.]", line)]
+    files = [getattr(inspect.getmodule(value), "__file__", "") for value in called]
+    return any(re.search(r"/fastconv/.*\.so$", file) for file in files)
 
 
 @any_isa
