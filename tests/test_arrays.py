@@ -1,4 +1,7 @@
-"""Every kind of array, as every array argument and as `out=`, of every operation."""
+"""Every kind of array, as every array argument and as `out=`, of every operation.
+
+test_views.py has the ways in which an array can lie in memory.
+"""
 
 import numpy as np
 import pytest
@@ -16,46 +19,18 @@ class Subclass(np.ndarray):
     pass
 
 
-def filled(target, array):
-    target[...] = array
-    return target
-
-
-def sliced(array):
-    larger = np.zeros([2 * size + 1 for size in array.shape], array.dtype)
-    return filled(larger[(slice(1, None, 2),) * array.ndim], array)
-
-
-def unaligned(array):
-    return placed(array, np.empty(array.nbytes + 1, np.uint8), 1)
-
-
-def field(array):
-    """Aligned at its start, but its strides are no multiple of its items."""
-    return filled(np.zeros(array.shape, [("value", array.dtype), ("tag", "u1")])["value"], array)
-
-
-def swapped(array):
-    return array if array.dtype == BFLOAT16 else array.astype(array.dtype.newbyteorder())
-
-
 def read_only(array):
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-WRITEABLE = [
-    sliced,
-    lambda array: np.flip(np.flip(array).copy()),
-    lambda array: array.copy(order="F"),
-    unaligned,
-    field,
-    swapped,
-    lambda array: array.copy().view(Subclass),
-]
+def subclass(array):
+    return array.copy().view(Subclass)
+
+
 KINDS = [
-    *WRITEABLE,
+    subclass,
     read_only,
     WithArray,
     lambda array: array if array.dtype == BFLOAT16 else WithDLPack(array),
@@ -132,7 +107,7 @@ def test_empty_axes_act_as_in_the_reference(name):
 
 @every_operation
 def test_any_out_takes_the_result(name):
-    for seed, kind in enumerate([*WRITEABLE, np.copy, np.ascontiguousarray]):
+    for seed, kind in enumerate([subclass, np.copy, np.ascontiguousarray]):
         call = draw(name, seed)
         expected = call.run()
         out = tuple(kind(np.full_like(result, 77)) for result in expected)
