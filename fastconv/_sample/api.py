@@ -1,6 +1,7 @@
 """The public functions of sampling."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,24 +10,25 @@ from fastconv._core.arguments import Ints, freeze, per_axis
 from fastconv._core.arrays import as_array, deliver, destination
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, Array, is_float, native, type_code
-from fastconv._core.layout import Layout, layout_of
+from fastconv._sample.checks import (
+    GRID_AXES,
+    CheckedCall,
+    as_theta,
+    check_affine_call,
+    check_batch,
+    check_grid_call,
+    explain_options,
+    spatial_size,
+)
 from fastconv._sample.fill import check_fill, edge_tolerance
 from fastconv._sample.grids import fill_grid
 from fastconv._sample.kernel import sample
-from fastconv._sample.options import Options, check_alignment, check_options, option_codes
-from fastconv._sample.warps import as_grid, as_theta, check_batch, spatial_size
+from fastconv._sample.options import check_alignment
 
-# The canonical axes of a grid and of a matrix, by their shapes' last entry and number of axes.
-_GRID_AXES = {
-    (2, 3): (None, 2, None, 0, 1),
-    (2, 4): (0, 3, None, 1, 2),
-    (3, 4): (None, 3, 0, 1, 2),
-    (3, 5): (0, 4, 1, 2, 3),
-}
+# The canonical axes of a matrix, by its number of axes.
 _THETA_AXES = {2: (None, None, None, 0, 1), 3: (0, None, None, 1, 2)}
-_FILL_AXES = (0, 1, None, None, None)
 # A flow is a grid plus the identity map.
-_IDENTITY = {rank: np.eye(rank, rank + 1) for rank in (2, 3)}
+_IDENTITY = {rank: canonical(np.eye(rank, rank + 1), _THETA_AXES[2]) for rank in (2, 3)}
 
 
 def grid_sample(
@@ -86,13 +88,15 @@ def grid_sample(
     >>> grid_sample(image, [[(0, 0), (0.5, 0), (0.5, 0.5)]], units="pixels")
     array([[10., 15., 25.]])
     """
-    options = check_options(mode, padding_mode, align_corners, units, ties, nonfinite)
-    x, grid = as_array(x, "x"), as_grid(grid)
-    rank = grid.shape[-1]
-    layout = layout_of(x.shape, rank, channels_last)
-    check_batch(grid, rank + 1, "grid", layout.batch)
-    theta = _IDENTITY[rank] if units == "flow" else None
-    return _run(x, layout, grid.shape[-1 - rank : -1], grid, theta, options, fill, out)
+    x, grid = as_array(x, "x"), as_array(grid, "grid")
+    options = (channels_last, mode, padding_mode, align_corners, units, ties, nonfinite)
+    try:
+        call, axes = check_grid_call(x.shape, x.dtype, grid.shape, grid.dtype, *options)
+    except TypeError:
+        explain_options(*options)
+        raise
+    identity = _IDENTITY[grid.shape[-1]] if call.is_flow else None
+    return _run(call, x, grid, canonical(grid, axes), identity, fill, out)
 
 
 def affine_sample(
@@ -140,18 +144,14 @@ def affine_sample(
     >>> affine_sample([[10.0, 20.0, 40.0]], shift, units="pixels")
     array([[15., 30., 20.]])
     """
-    options = check_options(mode, padding_mode, align_corners, units, ties, nonfinite)
-    if units == "flow":
-        raise ValueError(
-            "units must be 'normalized' or 'pixels' for an affine map, got 'flow': add the "
-            "identity to theta, and pass units='pixels'"
-        )
-    x, theta = as_array(x, "x"), as_theta(theta)
-    rank = theta.shape[-2]
-    layout = layout_of(x.shape, rank, channels_last)
-    cells = layout.spatial if size is None else spatial_size(size, rank)
-    check_batch(theta, 2, "theta", layout.batch)
-    return _run(x, layout, cells, None, theta, options, fill, out)
+    x, theta, size = as_array(x, "x"), as_theta(theta), freeze(size, "size")
+    options = (channels_last, mode, padding_mode, align_corners, units, ties, nonfinite)
+    try:
+        call = check_affine_call(x.shape, x.dtype, theta.shape, theta.dtype, size, *options)
+    except TypeError:
+        explain_options(*options)
+        raise
+    return _run(call, x, theta, None, canonical(theta, _THETA_AXES[theta.ndim]), fill, out)
 
 
 def affine_grid(
@@ -193,7 +193,7 @@ def affine_grid(
     if isinstance(given, tuple) and len(given) == rank + 2:
         batch_axis, given = per_axis(given, "size", rank + 2, 0)[:1], given[2:]
     cells = spatial_size(given, rank)
-    check_batch(theta, 2, "theta", math.prod(batch_axis))
+    check_batch(theta.shape, 2, "theta", math.prod(batch_axis))
 
     dtype = native(theta.dtype) if is_float(theta.dtype) else FLOAT64
     grid = destination((*batch_axis, *cells, rank), dtype, out, (theta,))
@@ -201,7 +201,7 @@ def affine_grid(
         fill_grid(
             canonical(theta, _THETA_AXES[theta.ndim]),
             type_code(theta.dtype),
-            canonical(grid, _GRID_AXES[rank, grid.ndim]),
+            canonical(grid, GRID_AXES[rank, grid.ndim]),
             type_code(grid.dtype),
             align_corners,
         )
@@ -209,49 +209,17 @@ def affine_grid(
 
 
 def _run(
-    x: Array,
-    layout: Layout,
-    size: tuple[int, ...],
-    grid: Array | None,
-    theta: Array | None,
-    options: Options,
-    fill: ArrayLike,
-    out: Array | None,
+    call: CheckedCall, x: Array, points: Array, grid: Any, theta: Any, fill: Any, out: Array | None
 ) -> Array:
-    """Sample at the points of a grid, of a matrix, or of their sum."""
-    dtype, rank, result_layout = native(x.dtype), len(size), layout.resized(size)
-    blends = options.mode != "nearest"
-    if blends and dtype.kind == "b":
-        raise TypeError(
-            f"x has dtype bool, which mode={options.mode!r} cannot blend: pass mode='nearest', "
-            "or cast it, as in x.astype(np.float32)"
+    """Sample through the canonical `grid` and `theta`. `points` is the one that the user gave."""
+    layout, result_layout, dtype, _, blends_fill, codes = call
+    fill = check_fill(fill, layout, dtype)
+    tolerance = edge_tolerance(fill, points.dtype, layout.spatial) if blends_fill else 0.0
+    result = result_layout.destination(dtype, x, out, (x, points))
+    if result.size:
+        image, target = canonical(x, layout.axes), canonical(result, layout.axes)
+        result_type = type_code(result.dtype)
+        sample(
+            image, target, result_type, grid, theta, codes, fill.table, fill.is_finite, tolerance
         )
-    if 0 in layout.spatial and 0 not in result_layout.shape:
-        raise ValueError(f"x has shape {layout.shape}, so there are no pixels to sample")
-    fills = check_fill(fill, layout, dtype)
-    result = result_layout.destination(dtype, x, out, (x, grid, theta))
-    if not result.size:
-        return deliver(result, out)
-
-    tolerance = 0.0
-    if blends and options.padding_mode == "zeros":
-        points = theta if grid is None else grid
-        assert points is not None
-        tolerance = edge_tolerance(fills, points.dtype, layout.spatial)
-    sample(
-        canonical(x, layout.axes),
-        type_code(x.dtype),
-        canonical(result, layout.axes),
-        type_code(result.dtype),
-        None if grid is None else canonical(grid, _GRID_AXES[rank, grid.ndim]),
-        0 if grid is None else type_code(grid.dtype),
-        None if theta is None else canonical(theta, _THETA_AXES[theta.ndim]),
-        0 if theta is None else type_code(theta.dtype),
-        canonical(fills.table, _FILL_AXES),
-        type_code(dtype),
-        rank,
-        option_codes(options),
-        fills.is_finite,
-        tolerance,
-    )
     return deliver(result, out)

@@ -15,12 +15,26 @@ from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Format, Tensor, narrow
 from .sampling cimport Blocking, SampleBlock, Warp
 
 cdef enum:
-    WANTED_BLOCKS = 32  # for threads to share: rows are cut shorter for that
+    WANTED_BLOCKS = 32  # for threads to share: rows are cut shorter for that,
+    SHORTEST_CUT = 512  # but no shorter than this
     FEWEST_ROWS = 4  # with fewer, the prefetches for a rotation come too late
-    FEWEST_POINTS = 512  # to repay a block's set-up
+    FEWEST_POINTS = 1024  # to repay a block's set-up
     MOST_POINTS = 4096  # so that their weights stay in the cache
     MOST_JOINED_POINTS = 1024  # so that their positions do too
     SHORT_ROW = 128  # shorter rows of a dense grid are joined, as that costs nothing
+    CROSSING_ROWS = 16  # of an input that is transposed: a cache line of floats
+
+ctypedef struct BlockLimits:
+    Py_ssize_t channels
+    Py_ssize_t longest_row
+    int halvings  # of every limit on points, if they are bulky
+    Py_ssize_t lanes
+
+
+cdef inline void reverse_axis(Tensor* tensor, int axis) noexcept nogil:
+    if tensor.strides[axis]:
+        tensor.data += (tensor.shape[axis] - 1) * tensor.strides[axis]
+        tensor.strides[axis] = -tensor.strides[axis]
 
 
 cdef inline bint is_denser(const Tensor* tensor, int axis, int other) noexcept nogil:
@@ -43,37 +57,29 @@ cdef inline bint rows_adjoin(const Tensor* tensor, const Py_ssize_t* block) noex
 
 
 cdef inline void cut_output(
-    Blocking* blocking,
-    const Tensor* out,
-    const Warp* warp,
-    Py_ssize_t channels,
-    Py_ssize_t lanes,
-    Py_ssize_t longest_row,
-    int halvings,
+    Blocking* blocking, const Tensor* out, const Warp* warp, int crossing, BlockLimits limits
 ) noexcept nogil:
-    """Choose low, wide blocks of so many channels. Bulky points halve the limits `halvings` times.
-
-    `lanes` points make a vector, and a row should have at most `longest_row`.
-    """
+    """Choose low, wide blocks; or squarer ones, if an input is dense along another axis than W."""
+    cdef int halvings = limits.halvings, axis
+    cdef Py_ssize_t lanes = limits.lanes
     cdef Py_ssize_t* block = blocking.block
     cdef const Py_ssize_t* shape = &out.shape[0]
     cdef Py_ssize_t share = shape[N] * shape[D] * shape[H] * shape[W] // WANTED_BLOCKS
     cdef Py_ssize_t most = budget(MOST_POINTS >> halvings), points, width
     cdef bint dense_grid = not warp.theta.data and rows_adjoin(&warp.grid, shape)
-    cdef int axis, grid_axis = densest_spatial_axis(&warp.grid) if warp.grid.data else <int>W
-    block[N], block[C], block[D], block[H] = 1, channels, 1, 1
+    block[N], block[C], block[D], block[H] = 1, limits.channels, 1, 1
     blocking.joins_rows = shape[W] <= (SHORT_ROW >> halvings if dense_grid else 3 * lanes)
     if blocking.joins_rows:
-        points = budget(clamp(share, FEWEST_POINTS, MOST_JOINED_POINTS) >> halvings)
+        points = budget(clamp(share, SHORTEST_CUT, MOST_JOINED_POINTS) >> halvings)
         block[W] = shape[W]
     else:
-        width = budget(clamp(share, FEWEST_POINTS, longest_row) >> halvings)
-        if grid_axis != W:
-            width = min(width, most // (2 * lanes))
+        width = budget(clamp(share, SHORTEST_CUT, limits.longest_row) >> halvings)
+        if crossing != W and shape[crossing] > 1:
+            width = min(width, most // (2 * CROSSING_ROWS))
         block[W] = min(round_up(even_block(shape[W], max(width, lanes)), lanes), shape[W])
         points = min(max(FEWEST_POINTS >> halvings, FEWEST_ROWS * block[W]), most)
-    if grid_axis != W:  # the grid is transposed in squares, so it needs as many rows as lanes
-        block[grid_axis] = min(shape[grid_axis], lanes)
+    if crossing != W:
+        block[crossing] = min(shape[crossing], budget(CROSSING_ROWS))
     block[H] = max(block[H], even_block(shape[H], max(points // (block[W] * block[D]), 1)))
     if block[H] == shape[H]:
         block[D] = max(block[D], even_block(shape[D], max(points // (block[W] * block[H]), 1)))

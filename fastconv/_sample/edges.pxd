@@ -1,8 +1,9 @@
+from fastconv._simd.fields cimport first_lane
 from fastconv._simd.vec cimport Vec, load, splat, store
 
 from .groups cimport DOUBLES, EdgeGroup, PlacedBlock
 from .positions cimport Locator, RowPositions
-from .sampling cimport Sampling
+from .sampling cimport LONGEST_OFFSET, Sampling
 
 cdef void place_edges(
     const Sampling* sampling, Locator* locator, PlacedBlock* placed
@@ -19,3 +20,8 @@ cdef inline void copy_positions(
         for lane from 0 <= lane < vectors * DOUBLES by DOUBLES:
             position = load(row.along[coordinate] + column + lane)
             store(&edge.positions.exact[coordinate][lane], position + splat(row.shift[coordinate]))
+
+
+cdef inline Py_ssize_t origin_around(Vec[double] offsets) noexcept nogil:
+    """In a huge image, the origin that puts a group's first point in the middle of its range."""
+    return <Py_ssize_t>first_lane(offsets) - LONGEST_OFFSET // 2

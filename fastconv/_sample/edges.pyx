@@ -11,7 +11,6 @@ from libc.stdint cimport int32_t
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport real
 from fastconv._simd.convert cimport cast, store_as
-from fastconv._simd.fields cimport first_lane
 from fastconv._simd.vec cimport (
     Mask,
     absolute,
@@ -32,8 +31,8 @@ from .groups cimport (
     READS_FILL,
     READS_UNDEFINED,
     UNDEFINED,
-    GroupKind,
     PointGroup,
+    mark_blank,
 )
 from .padding cimport (
     beyond,
@@ -96,11 +95,6 @@ cdef inline void place_each(
         edge += 1
 
 
-cdef inline void mark_blank(PointGroup* group, GroupKind kind) noexcept nogil:
-    group.kind = kind
-    store(&group.offsets[0], splat(<int32_t>0))  # they are still used for prefetching
-
-
 cdef inline Vec[real] place_footprint(
     const TapRules* rules,
     const ImageAxis* axis,
@@ -151,12 +145,12 @@ cdef inline Vec[real] place_footprint(
 
 
 cdef inline Mask[real] mixes_signs_of_fill(
-    const TapRules* rules, int taps, Vec[real] fill_weight
+    const TapRules* rules, int taps, Vec[real] fill_weight, Mask[real] outside
 ) noexcept nogil:
     """A cubic has weights of both signs. With an infinite fill, their sum cannot stand for them."""
     cdef Mask[real] partial = less(splat(<real>0), splat(<real>0))
     if taps == 4 and not rules.finite_fill:
-        partial = invert(equal(fill_weight, splat(<real>0)))
+        partial = invert(equal(fill_weight, splat(<real>0)) | outside)
     return partial
 
 
@@ -167,33 +161,28 @@ cdef inline bint place_split(
     cdef PointGroup* group = edge.group
     cdef Vec[float] zero = splat(<float>0), fill_weight = zero, cell, fraction = zero
     cdef Vec[float] weights[MAX_TAPS]
-    cdef Vec[int32_t] offsets = splat(<int32_t>0)
-    cdef Mask[float] redo = less(zero, zero), far_outside = redo, unsure = redo
+    cdef Vec[int32_t] offsets = splat(<int32_t>-group.origin)
+    cdef Mask[float] redo = less(zero, zero), outside = redo, unsure = redo, whole
     cdef const ImageAxis* axis
-    cdef int margin = taps // 2 + 1, coordinate, tap  # beyond it, no rounding reaches the image
+    cdef int coordinate, tap
     for coordinate in range(rank):
         axis = &rules.axes[coordinate]
         cell = load(&edge.positions.split[coordinate].cell[0])
         unsure = unsure | invert(less(absolute(cell), splat(<float>FLOAT_CELL_LIMIT)))
-        far_outside = far_outside | beyond(cell, -margin, axis.last + margin)
+        if taps > 1 and rules.edge_tolerance:
+            # Whether a point is within the tolerance of a whole pixel is left to the doubles.
+            fraction = load(&edge.positions.split[coordinate].fraction[0]) - splat(<float>0.5)
+            whole = less(splat(<float>(0.499999 - rules.edge_tolerance)), absolute(fraction))
+            whole = whole & invert(beyond(cell, -taps, axis.last + taps))
+            unsure = unsure | (whole & sticks_out(axis, taps, cell))
     if any_true(unsure):
         return False
-    if rules.padding == ZEROS and all_true(far_outside):
-        mark_blank(group, OUTSIDE)
-        return True
-    for coordinate in range(rank if taps > 1 and rules.edge_tolerance else 0):
-        axis = &rules.axes[coordinate]
-        cell = load(&edge.positions.split[coordinate].cell[0])
-        fraction = absolute(load(&edge.positions.split[coordinate].fraction[0]) - splat(<float>0.5))
-        # Whether a point is within the tolerance of a whole pixel is left to the doubles.
-        unsure = less(splat(<float>(0.499999 - rules.edge_tolerance)), fraction)
-        if any_true(unsure & sticks_out(axis, taps, cell) & invert(far_outside)):
-            return False
 
     for coordinate in range(rank):
         axis = &rules.axes[coordinate]
         cell = load(&edge.positions.split[coordinate].cell[0])
         fraction = load(&edge.positions.split[coordinate].fraction[0]) if taps > 1 else zero
+        outside = outside | beyond(cell, -taps, axis.last + taps)
         cell = pad_position(rules, axis, taps, cell, fraction)
         cell = place_footprint(rules, axis, taps, cell, fraction, weights, fill_weight, redo)
         offsets = offsets + cast(cell, <int32_t*>NULL) * splat(<int32_t>axis.stride)
@@ -202,11 +191,11 @@ cdef inline bint place_split(
     if taps == 1:
         offsets = select(less(zero, fill_weight), splat(<int32_t>READS_FILL), offsets)
     if taps > 1 or rules.padding == ZEROS:
-        redo = redo | (mixes_signs_of_fill(rules, taps, fill_weight) & invert(far_outside))
+        redo = redo | mixes_signs_of_fill(rules, taps, fill_weight, outside)
         group.kind = PADDED
         store(&edge.fill_weight[0], fill_weight)
         store(&edge.redo[0], select(redo, splat(<float>NAN), zero))
-    store(&group.offsets[0], offsets)
+    store(<int32_t*>group.offsets, offsets)
     return True
 
 
@@ -260,18 +249,18 @@ cdef inline void place_exact(
             for tap in range(taps if taps > 1 else 0):
                 cell = select(undefined[half], zero, weights[tap])
                 store_lanes(sampling, group.weights + coordinate * taps + tap, lane, cell)
-        if sampling.wide_offsets:
-            if half == 0:
-                group.origin = <Py_ssize_t>first_lane(offsets)
-            offsets = offsets - constant(group.origin)
-            far = less(constant(LONGEST_OFFSET), absolute(offsets))
-            offsets, redo = select(far, zero, offsets), redo | far
+        if sampling.wide_offsets and half == 0:
+            group.origin = origin_around(offsets)
+        offsets = offsets - constant(group.origin)
+        if sampling.wide_offsets:  # a point that is out of range reads the first point's pixels
+            far = beyond(offsets, 0, LONGEST_OFFSET)
+            offsets, redo = select(far, constant(LONGEST_OFFSET // 2), offsets), redo | far
         if taps == 1:
             offsets = select(less(zero, fill_weight), constant(READS_FILL), offsets)
             offsets = select(undefined[half], constant(READS_UNDEFINED), offsets)
-        redo = redo | (mixes_signs_of_fill(rules, taps, fill_weight) & invert(outside[half]))
+        redo = redo | mixes_signs_of_fill(rules, taps, fill_weight, outside[half])
         # An undefined point is NaN if the dtype has that, and otherwise the fill.
         cell = nan if sampling.image.format.code <= dtypes.DOUBLE else constant(1)
         store_lanes(sampling, edge.fill_weight, lane, select(undefined[half], cell, fill_weight))
         store_lanes(sampling, edge.redo, lane, select(redo, nan, zero))
-        store_as(&group.offsets[lane], offsets)
+        store_as(<int32_t*>group.offsets + lane, offsets)

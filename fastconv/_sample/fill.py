@@ -18,7 +18,7 @@ _WIDEST_TOLERANCE = 0.25  # pixels
 
 
 class Fill(NamedTuple):
-    table: Array  # the fill and, below it, the value at an undefined point; 1 or C columns
+    table: bytes  # one fill, or one for each channel; then their values at an undefined point
     is_finite: bool
     is_zero: bool
 
@@ -41,8 +41,8 @@ def check_fill(fill: Any, layout: Layout, dtype: DType) -> Fill:
 def edge_tolerance(fill: Fill, points: DType, lengths: tuple[int, ...]) -> float:
     """How near the edge, in pixels, a point from a grid or matrix of this dtype is put on it.
 
-    That is to keep a trace of the fill from spoiling the edge. A fill of 0 cannot, and with 16-bit
-    points only one that is not finite does more harm than moving them would.
+    That keeps a trace of the fill from spoiling the edge. A fill of 0 cannot spoil it, and with
+    16-bit points only one that is not finite does more harm than moving them would.
     """
     if fill.is_zero or (fill.is_finite and points.itemsize == 2 and is_float(points)):
         return 0.0
@@ -64,7 +64,7 @@ def _tabulate(values: Array) -> Fill:
     table[0] = values
     table[1] = np.nan if is_float(values.dtype) else values
     numbers = values.tolist()
-    return Fill(table, all(map(math.isfinite, numbers)), not any(numbers))
+    return Fill(table.tobytes(), all(map(math.isfinite, numbers)), not any(numbers))
 
 
 def _not_numbers(fill: Any) -> TypeError:

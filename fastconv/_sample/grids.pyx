@@ -16,6 +16,7 @@ from fastconv._simd.gather cimport Real
 from fastconv._simd.vec cimport Vec, lanes, load, splat
 
 from .blocks cimport (
+    BlockLimits,
     cut_output,
     find_block,
     largest_block,
@@ -61,7 +62,7 @@ def fill_grid(
     cdef Py_ssize_t rank = out.shape[C], size = out.format.size
     call.warp.rank = rank
     plan_warp(&call.warp, out, NULL, NORMALIZED, align_corners)
-    cut_output(&call.blocking, out, &call.warp, rank, FLOATS, LONGEST_ROW, 0)
+    cut_output(&call.blocking, out, &call.warp, W, BlockLimits(rank, LONGEST_ROW, 0, FLOATS))
     call.stages_out = not (
         out.format.native
         and out.strides[C] == size

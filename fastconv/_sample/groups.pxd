@@ -3,10 +3,10 @@
 # A point's *footprint* is the square or cube of cells that are read for it, `taps` along each axis.
 # It always lies wholly inside the image, so reading knows nothing of padding.
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from fastconv._shared.tensor cimport Tensor
-from fastconv._simd.vec cimport SIMD_BYTES, Vec
+from fastconv._simd.vec cimport SIMD_BYTES, Vec, splat, store
 
 from .sampling cimport MAX_RANK, MAX_TAPS, SampleBlock, TapRules
 
@@ -20,15 +20,15 @@ cdef enum GroupKind:
     OUTSIDE  # every point is the fill
     UNDEFINED  # every point is undefined
 
-# Nearest sampling has no weights, so two offsets stand for points that read no pixel.
+# Nearest sampling has no weights, so two negative offsets stand for points that read no pixel.
 cdef enum:
-    READS_FILL = -0x7FFFFFFF
-    READS_UNDEFINED = READS_FILL + 1
+    READS_FILL = -1
+    READS_UNDEFINED = -2
 
 # Neighbouring output points, one for each lane. Doubles take the place of floats if sums need them.
 ctypedef struct PointGroup:
-    int32_t offsets[FLOATS]  # in bytes, from `origin` to each footprint's first cell
-    Py_ssize_t origin  # 0, unless the image is too large for 32-bit offsets
+    uint32_t offsets[FLOATS]  # in bytes, from `origin` to each footprint's first cell
+    Py_ssize_t origin  # in bytes, from the plane's first pixel
     Py_ssize_t target  # in bytes, from the block's first result to the group's
     EdgeGroup* edge  # only if the group was not plainly inside the image
     uint32_t row  # of the output, modulo 2^32
@@ -66,7 +66,7 @@ ctypedef struct PlacedBlock:
     EdgeGroup* edges
     EdgeGroup* edges_end
 
-# One plane of a block: one channel, or all that are interleaved.
+# What one pass over a block reads: one channel, or some that are interleaved.
 ctypedef struct PlaneToRead:
     PointGroup* groups
     PointGroup* groups_end
@@ -91,3 +91,9 @@ cdef inline Py_ssize_t size_of_group(const TapRules* rules) noexcept nogil:
 
 cdef inline PointGroup* skip(const PointGroup* group, Py_ssize_t distance) noexcept nogil:
     return <PointGroup*>(<const char*>group + distance)
+
+
+cdef inline void mark_blank(PointGroup* group, GroupKind kind) noexcept nogil:
+    """Mark a group that reads nothing. Its offsets are still used, for prefetching."""
+    group.kind = kind
+    store(&group.offsets[0], splat(<uint32_t>0))

@@ -23,12 +23,12 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from fastconv._core cimport dtypes
-from fastconv._shared.handover cimport tensor_of
+from fastconv._shared.handover cimport format_of, tensor_of
 from fastconv._shared.move cimport read_tensor, write_tensor
 from fastconv._shared.scratch cimport Scratch
 from fastconv._shared.sizes cimport Range, ceil_div
 from fastconv._shared.tasks cimport Team, run_tasks, team_for
-from fastconv._shared.tensor cimport C, N, W, Tensor, end_of, narrow
+from fastconv._shared.tensor cimport C, N, W, Format, Tensor, end_of, narrow
 from fastconv._simd.vec cimport SIMD_BYTES
 
 from .blend cimport blend_plane
@@ -56,45 +56,48 @@ ctypedef struct SampleWorker:
 
 def sample(
     const uint8_t[:, :, :, :, :] image not None,
-    int image_type,
     uint8_t[:, :, :, :, :] out not None,
     int out_type,
     const uint8_t[:, :, :, :, :] grid,
-    int grid_type,
     const uint8_t[:, :, :, :, :] theta,
-    int theta_type,
-    const uint8_t[:, :, :, :, :] fill not None,
-    int fill_type,
-    int rank,
-    tuple options,
+    tuple codes not None,
+    bytes fill not None,
     bint finite_fill,
     double edge_tolerance,
 ):
     """Sample `image` into `out`, neither of which is empty. `grid` or `theta` may be None.
 
-    `sampling.pxd` tells how their axes are used. `options` comes from `option_codes`.
+    `sampling.pxd` tells how their axes are used, and `checks.py` what `codes` holds. `fill` is the
+    table of a `Fill`.
     """
     cdef SamplingCall call = SamplingCall.__new__(SamplingCall)
     cdef Sampling* sampling = &call.sampling
     cdef TapRules* rules = &sampling.rules
+    cdef int image_type, grid_type, theta_type
+    cdef Units units
+    (
+        image_type, grid_type, theta_type, rules.rank, rules.taps, rules.padding, units,
+        rules.align_corners, rules.ties_away, rules.nonfinite_to_centre,
+    ) = codes
+    rules.finite_fill, rules.edge_tolerance = finite_fill, edge_tolerance
     sampling.image, sampling.out = tensor_of(image, image_type), tensor_of(out, out_type)
-    sampling.fill = tensor_of(fill, fill_type)
+    sampling.warp.rank = rules.rank
     if grid is not None:
         sampling.warp.grid = tensor_of(grid, grid_type)
     if theta is not None:
         sampling.warp.theta = tensor_of(theta, theta_type)
-    cdef Units units
-    rules.taps, rules.padding, units = options[0], options[1], options[2]
-    rules.align_corners, rules.ties_away = options[3], options[4]
-    rules.nonfinite_to_centre = options[5]
-    rules.finite_fill, rules.edge_tolerance = finite_fill, edge_tolerance
-    rules.rank = sampling.warp.rank = rank
+    sampling.fill = fill_tensor(fill, format_of(image_type & ~dtypes.SWAPPED))
     plan_sampling(sampling, units, SIMD_BYTES)
 
     cdef Team team = team_for(estimate_nanoseconds(sampling))
     call.start_workers(team.size)
     run_tasks(team, run_task, <void*>call, sampling.blocking.count)
     call.scratch.check_fences()
+
+
+cdef Tensor fill_tensor(bytes table, Format format) noexcept:
+    cdef Py_ssize_t row = len(table) // 2, step = format.size if row > format.size else 0
+    return Tensor(table, [2, row // format.size, 1, 1, 1], [row, step, 0, 0, 0], format)
 
 
 @cython.final
@@ -195,7 +198,11 @@ cdef void read_block(
     const PlacedBlock* ahead,
 ) noexcept nogil:
     cdef Range channels = placed.block.parts[C]
-    cdef Py_ssize_t size = sampling.image.format.size, _plane
+    cdef Py_ssize_t size = sampling.image.format.size, field
+    cdef bint interleaved = sampling.access.interleaved
+    cdef Py_ssize_t fields = pixel_bytes_of(sampling, channels.count) // size
+    cdef Py_ssize_t step = sampling.access.plane_fields
+    cdef Py_ssize_t source_step = step * size if interleaved else sampling.image.strides[C]
     cdef Tensor part
     fetch_fill(sampling, worker, channels)
     if bytes_of_groups(ahead) < bytes_of_groups(placed):
@@ -204,7 +211,7 @@ cdef void read_block(
         groups=placed.groups,
         groups_end=placed.groups_end,
         group_bytes=size_of_group(&sampling.rules),
-        fields=fields_of(&sampling.access, channels.count),
+        fields=step,
         source=placed.source,
         source_end=end_of(&sampling.image),
         fill=worker.fill,
@@ -215,17 +222,18 @@ cdef void read_block(
         next_source=ahead.source + sampling.access.last_run,
         next_target=ahead.target.data,
     )
-    for _plane in range(1 if sampling.access.interleaved else channels.count):
+    for field from 0 <= field < fields by step:
+        plane.fields = min(step, fields - field)
         if sampling.rules.taps == 1:
             copy_plane(&plane, size)
         elif not sampling.pointwise:
             blend_plane(sampling, &plane)
-        plane.source += sampling.image.strides[C]
-        plane.next_source += sampling.image.strides[C]
-        plane.target += placed.target.strides[C]
-        plane.next_target += ahead.target.strides[C]
-        plane.fill += size
-        plane.undefined += size
+        plane.source += source_step
+        plane.next_source += source_step
+        plane.target += step * size if interleaved else placed.target.strides[C]
+        plane.next_target += step * size if interleaved else ahead.target.strides[C]
+        plane.fill += step * size
+        plane.undefined += step * size
     redo_points(sampling, placed, worker.fill, worker.undefined)
 
     if sampling.image.format.code == dtypes.BOOL:

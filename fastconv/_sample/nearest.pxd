@@ -17,7 +17,7 @@ from .groups cimport (
     PointGroup,
     skip,
 )
-from .reading cimport blank_pixel, prefetch_next_block
+from .reading cimport blank_pixel, likely, prefetch_next_block
 
 
 cdef inline void copy_plane(const PlaneToRead* plane, Py_ssize_t element_bytes) noexcept nogil:
@@ -62,22 +62,22 @@ cdef inline void copy_pixels(
     while group != plane.groups_end:
         prefetch_next_block(&plane, group, FLOATS, pixel_bytes)
         source, to = plane.source + group.origin, plane.target + group.target
-        offsets = &group.offsets[0]
+        offsets = <const int32_t*>&group.offsets[0]
         full, room = group.count == FLOATS, min(plane.source_end - source - padded_bytes, INT32_MAX)
-        if group.kind == INSIDE and full:
+        if likely(group.kind == INSIDE and full):
             if dense and pixel_bytes == 4:
-                store(<uint8_t*>to, gather(source, offsets))
+                store(<uint8_t*>to, gather(source, group.offsets))
             elif is_triple and not any_true(less(splat(<int32_t>room), load(offsets))):
                 for lane in range(FLOATS - 1):
-                    memcpy(to + lane * pixel_bytes, source + offsets[lane], padded_bytes)
+                    memcpy(to + lane * pixel_bytes, source + group.offsets[lane], padded_bytes)
                 memcpy(to + (FLOATS - 1) * pixel_bytes, source + offsets[FLOATS - 1], pixel_bytes)
             else:
                 for lane in range(FLOATS):
-                    copy_pixel(to + lane * target_stride, source + offsets[lane], pixel_bytes)
+                    copy_pixel(to + lane * target_stride, source + group.offsets[lane], pixel_bytes)
         elif group.kind <= PADDED:
             for lane in range(group.count):
                 pixel = plane.fill if offsets[lane] == READS_FILL else plane.undefined
-                pixel = source + offsets[lane] if offsets[lane] > READS_UNDEFINED else pixel
+                pixel = source + offsets[lane] if offsets[lane] >= 0 else pixel
                 copy_pixel(to + lane * target_stride, pixel, pixel_bytes)
         elif full and dense and pixel_bytes <= 16:
             # From a local copy, and with a constant count, this becomes whole vectors.

@@ -1,6 +1,5 @@
 """The options that `grid_sample` and `affine_sample` share."""
 
-from functools import cache
 from typing import Any, NamedTuple
 
 from fastconv._core.arguments import as_choice, as_flag
@@ -19,6 +18,17 @@ class Options(NamedTuple):
     ties: str
     nonfinite: str
 
+    def codes(self) -> tuple[int, ...]:
+        """Return the options as the integers that the kernel takes."""
+        return (
+            _TAPS[self.mode],
+            _PADDINGS.index(self.padding_mode),
+            _UNITS.index(self.units),
+            self.align_corners,
+            self.ties == "away",
+            self.nonfinite == "center" and self.padding_mode == "border",
+        )
+
 
 def check_alignment(align_corners: Any) -> bool:
     """Code that is ported from torch may pass its default, None, which means False."""
@@ -35,17 +45,4 @@ def check_options(
         as_choice(units, "units", _UNITS),
         as_choice(ties, "ties", ("even", "away")),
         as_choice(nonfinite, "nonfinite", ("propagate", "center")),
-    )
-
-
-@cache
-def option_codes(options: Options) -> tuple[int, ...]:
-    """Return the options as the integers that the kernel takes."""
-    return (
-        _TAPS[options.mode],
-        _PADDINGS.index(options.padding_mode),
-        _UNITS.index(options.units),
-        options.align_corners,
-        options.ties == "away",
-        options.nonfinite == "center" and options.padding_mode == "border",
     )

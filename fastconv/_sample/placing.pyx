@@ -7,18 +7,17 @@ a row that is shorter than a vector has lanes to spare.
 
 from libc.stdint cimport int32_t, uint32_t
 
-from fastconv._shared.tensor cimport D, H, W
+from fastconv._shared.tensor cimport W
 from fastconv._simd.convert cimport cast, store_as
-from fastconv._simd.fields cimport first_lane
 from fastconv._simd.vec cimport (
     SIMD_HAS_FMA,
     Mask,
     Vec,
-    absolute,
     all_true,
     any_true,
     bit_cast,
     fma,
+    invert,
     less,
     less_equal,
     load,
@@ -27,21 +26,14 @@ from fastconv._simd.vec cimport (
     store,
 )
 
-from .edges cimport copy_positions, place_edges
-from .groups cimport DOUBLES, FLOATS, INSIDE, EdgeGroup, PointGroup, size_of_group, skip
-from .padding cimport constant, nearest_cell, taps_before, weigh_taps
+from .edges cimport copy_positions, origin_around, place_edges
+from .groups cimport DOUBLES, FLOATS, OUTSIDE, EdgeGroup, mark_blank
+from .padding cimport beyond, constant, nearest_cell, taps_before, weigh_taps
 from .positions cimport locate_block
 from .rows cimport RowSource, open_grid_row, open_table_row, split_group
-from .sampling cimport FLOAT_CELL_LIMIT, LONGEST_OFFSET, MAX_RANK, MAX_TAPS, REFLECTION, Warp
+from .sampling cimport FLOAT_CELL_LIMIT, LONGEST_OFFSET, MAX_RANK, MAX_TAPS, REFLECTION, ZEROS, Warp
 from .splits cimport QuickSplit, float_lanes, unsigned_lanes
-
-# The next free group and edge of a block, and the row that they are for.
-ctypedef struct GroupWriter:
-    PointGroup* group
-    EdgeGroup* edge
-    Py_ssize_t group_bytes, count, target_stride
-    Py_ssize_t layer, row, target
-    uint32_t output_row
+from .writer cimport GroupWriter, attach_edge, close_group, open_group, start_groups, start_row
 
 
 cdef void place_taps(
@@ -73,46 +65,15 @@ cdef inline void place_with_taps(
 ) noexcept nogil:
     cdef const Warp* warp = &sampling.warp
     cdef bint float_grid = warp.grid.data and not warp.double_grid and placed.block.width >= FLOATS
+    cdef bint rows_follow_x = warp.output_axis[0] == W and not (locator.joins_rows or warp.reversed)
     if taps > 1 and sampling.in_double:
         place_in_doubles(sampling, locator, placed, rank, taps, 1)
     elif not sampling.float_cells:
         place_in_doubles(sampling, locator, placed, rank, taps, 2)
-    elif SIMD_HAS_FMA and float_grid and not (warp.theta.data and locator.joins_rows):
+    elif SIMD_HAS_FMA and float_grid and (rows_follow_x or not warp.theta.data):
         place_in_floats(sampling, locator, placed, rank, taps, True)
     else:
         place_in_floats(sampling, locator, placed, rank, taps, False)
-
-
-# Writing groups.
-
-cdef inline GroupWriter start_groups(const Sampling* sampling, PlacedBlock* placed) noexcept nogil:
-    cdef GroupWriter writer
-    writer.group, writer.edge = placed.groups, placed.edges
-    writer.group_bytes = size_of_group(&sampling.rules)
-    writer.count = min(placed.block.width, sampling.lanes)
-    writer.target_stride = placed.target.strides[W]
-    return writer
-
-
-cdef inline void start_row(
-    GroupWriter* writer, const PlacedBlock* placed, Py_ssize_t layer, Py_ssize_t row
-) noexcept nogil:
-    writer.layer, writer.row, writer.output_row = layer, row, placed.block.parts[H].first + row
-    writer.target = layer * placed.target.strides[D] + row * placed.target.strides[H]
-
-
-cdef inline void finish_group(
-    GroupWriter* writer, Py_ssize_t column, Py_ssize_t origin, bint inside, bint is_exact
-) noexcept nogil:
-    cdef PointGroup* group = writer.group
-    cdef EdgeGroup* edge = writer.edge
-    group.origin, group.target = origin, writer.target + column * writer.target_stride
-    group.row, group.kind, group.count = writer.output_row, INSIDE, writer.count
-    if not inside:
-        group.edge, edge.group, edge.is_exact = edge, group, is_exact
-        edge.layer, edge.row, edge.column = writer.layer, writer.row, column
-        writer.edge += 1
-    writer.group = skip(group, writer.group_bytes)
 
 
 # Placing in float lanes.
@@ -125,29 +86,49 @@ cdef inline bint place_if_inside(
     int taps,
     GroupWriter* writer,
 ) noexcept nogil:
-    """Place a group whose first taps are all below `limits`, or else keep its splits."""
-    cdef Vec[uint32_t] offsets = splits[0].first * strides[0]
+    """Place a group if its first taps are all below `limits`."""
+    cdef Vec[uint32_t] offsets = splits[0].first * strides[0] - unsigned_lanes(writer.origin)
     cdef Mask[uint32_t] unplaced = less_equal(limits[0], splits[0].first)
-    cdef Vec[float] cell
     cdef int i
     for i in range(1, rank):
         unplaced = unplaced | less_equal(limits[i], splits[i].first)
         offsets = offsets + splits[i].first * strides[i]
     for i in range(rank if taps == 1 else 0):
         unplaced = unplaced | splits[i].tied
-    if not any_true(unplaced):
-        store(<uint32_t*>writer.group.offsets, offsets)
-        for i in range(rank if taps > 1 else 0):
-            weigh_taps(splits[i].fraction, taps, writer.group.weights + i * taps)
-        return True
+    if any_true(unplaced):
+        return False
+    store(&writer.group.offsets[0], offsets)
+    for i in range(rank if taps > 1 else 0):
+        weigh_taps(splits[i].fraction, taps, writer.group.weights + i * taps)
+    return True
+
+
+cdef inline bint is_outside(
+    const QuickSplit* splits, const Vec[uint32_t]* limits, int rank, int taps
+) noexcept nogil:
+    """Whether all splits are valid, and no point comes within a pixel of reading the image."""
+    cdef Mask[uint32_t] near = less_equal(limits[0], limits[0]), invalid = invert(near)
+    cdef Vec[uint32_t] first, limit = unsigned_lanes(FLOAT_CELL_LIMIT)
+    cdef int i
+    for i in range(rank):
+        first = splits[i].first
+        near = near & less(first + unsigned_lanes(taps), limits[i] + unsigned_lanes(2 * taps))
+        invalid = invalid | less_equal(limit + limit, first + limit)
+    return not any_true(near | invalid)
+
+
+cdef inline void copy_splits(
+    const QuickSplit* splits, int rank, int taps, EdgeGroup* edge
+) noexcept nogil:
+    cdef Vec[float] cell
+    cdef int i
     for i in range(rank):
         cell = cast(bit_cast(splits[i].first, <int32_t*>NULL), <float*>NULL)
         if taps == 1:  # a cell beyond the limit asks for the exact position
             cell = select(splits[i].tied, float_lanes(FLOAT_CELL_LIMIT), cell)
         else:
-            store(&writer.edge.positions.split[i].fraction[0], splits[i].fraction)
-        store(&writer.edge.positions.split[i].cell[0], cell + float_lanes(1) if taps == 4 else cell)
-    return False
+            store(&edge.positions.split[i].fraction[0], splits[i].fraction)
+        store(&edge.positions.split[i].cell[0], cell + float_lanes(taps_before(taps)))
 
 
 cdef inline void place_in_floats(
@@ -165,7 +146,7 @@ cdef inline void place_in_floats(
     cdef Py_ssize_t width = placed.block.width, last = width - writer.count, layer, row, column, x
     # Halving an image makes every point a tie. But reflection comes first, and may turn one round.
     cdef bint settles_ties = taps == 1 and sampling.rules.padding != REFLECTION, inside
-    cdef bint ties_away = sampling.rules.ties_away
+    cdef bint ties_away = sampling.rules.ties_away, has_fill = sampling.rules.padding == ZEROS
     cdef RowSource source
     cdef int i
     for i in range(rank):
@@ -181,13 +162,19 @@ cdef inline void place_in_floats(
             for column from 0 <= column < width by FLOATS:
                 x = min(column, last)
                 split_group(&source, rank, taps, from_grid, x, NULL, splits)
+                open_group(&writer, x)
                 inside = place_if_inside(splits, limits, strides, rank, taps, &writer)
                 if settles_ties and not inside and (
                     any_true(splits[0].tied | splits[1].tied | splits[rank - 1].tied)
                 ):
                     split_group(&source, rank, taps, from_grid, x, &ties_away, splits)
                     inside = place_if_inside(splits, limits, strides, rank, taps, &writer)
-                finish_group(&writer, x, 0, inside, False)
+                if not inside and has_fill and is_outside(splits, limits, rank, taps):
+                    mark_blank(writer.group, OUTSIDE)
+                elif not inside:
+                    copy_splits(splits, rank, taps, writer.edge)
+                    attach_edge(&writer, x, False)
+                close_group(&writer)
     placed.groups_end, placed.edges_end = writer.group, writer.edge
 
 
@@ -204,7 +191,6 @@ cdef inline void place_in_doubles(
     cdef Vec[double] zero = constant(0), point, cell, offsets
     cdef Mask[double] inside
     cdef Py_ssize_t width = placed.block.width, last = width - writer.count, layer, row, column, x
-    cdef Py_ssize_t origin = 0
     cdef bint wide = sampling.wide_offsets, ties_away = sampling.rules.ties_away
     cdef RowSource source
     cdef int i, half
@@ -228,15 +214,17 @@ cdef inline void place_in_doubles(
                         cell = cell - constant(taps_before(taps))
                         inside = inside & less_equal(zero, cell) & less(cell, limits[i])
                         offsets = fma(cell, strides[i], offsets)
+                    if wide and half == 0:
+                        writer.origin = origin_around(select(inside, offsets, zero))
+                    offsets = offsets - constant(writer.origin)
                     if wide:
-                        if half == 0:
-                            origin = <Py_ssize_t>first_lane(select(inside, offsets, zero))
-                        offsets = offsets - constant(origin)
-                        inside = inside & less(absolute(offsets), constant(LONGEST_OFFSET))
-                    store_as(&writer.group.offsets[half * DOUBLES], offsets)
+                        inside = inside & invert(beyond(offsets, 0, LONGEST_OFFSET))
+                    store_as(<int32_t*>writer.group.offsets + half * DOUBLES, offsets)
+                open_group(&writer, x)
                 if not all_true(inside):
                     copy_positions(&source.positions, rank, x, halves, writer.edge)
-                finish_group(&writer, x, origin, all_true(inside), True)
+                    attach_edge(&writer, x, True)
+                close_group(&writer)
     placed.groups_end, placed.edges_end = writer.group, writer.edge
 
 

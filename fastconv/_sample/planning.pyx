@@ -1,37 +1,37 @@
 """From shapes and strides to a `Sampling`.
 
-The image is always read where it lies. Its strides only decide how much one load brings: a row of
-taps, one tap's pixel, or one element. The grid and `out` are used in place where their order and
-format allow it, and otherwise pass through scratch, a block at a time.
+The image is always read where it lies, as `access.pxd` decides. The grid and `out` are used in
+place where their order and format allow it, and otherwise pass through scratch, a block at a time.
 """
 
 from fastconv._core cimport dtypes
-from fastconv._shared.scratch cimport budget
-from fastconv._shared.sizes cimport even_block, magnitude
-from fastconv._shared.tensor cimport C, D, H, N, W, swap_axes
-from fastconv._simd.gather cimport is_useful_run, overread
+from fastconv._shared.sizes cimport magnitude
+from fastconv._shared.tensor cimport AXES, C, D, H, N, W, swap_axes
 
-from .blocks cimport cut_output, densest_spatial_axis, is_denser, rows_adjoin
+from .access cimport plan_access
+from .blocks cimport (
+    BlockLimits,
+    cut_output,
+    densest_spatial_axis,
+    is_denser,
+    reverse_axis,
+    rows_adjoin,
+)
 from .sampling cimport (
     CIRCULAR,
     FLOAT_CELL_LIMIT,
     LONGEST_OFFSET,
-    MAX_FIELDS,
     MAX_RANK,
     NORMALIZED,
     Frame,
     ImageAxis,
     PixelAccess,
-    RunPair,
     TapRules,
     fields_of,
 )
 
 cdef enum:
-    MOST_PLANES = 32  # in a block, so that a small image of many channels feeds every thread
-    MOST_INTERLEAVED = 512  # channels in a block
     BULKY_PIXEL = 32  # fields: from here on, blocks have fewer points
-    LONGEST_CHANNEL_STEP = 4  # beyond it, the elements between channels cost too much to blend
 
 
 cdef void plan_sampling(Sampling* sampling, Units units, Py_ssize_t vector_bytes) noexcept nogil:
@@ -49,6 +49,7 @@ cdef void plan_sampling(Sampling* sampling, Units units, Py_ssize_t vector_bytes
         sampling.image.format.swapped = False
 
     merge_batch_into_channels(sampling)
+    reverse_coordinates_if_denser(sampling)
     measure_image(sampling)
     plan_warp(&sampling.warp, out, &sampling.image, units, rules.align_corners)
     cdef Py_ssize_t channels = plan_access(sampling), fields = fields_of(access, channels)
@@ -56,10 +57,9 @@ cdef void plan_sampling(Sampling* sampling, Units units, Py_ssize_t vector_bytes
     while fields >> (halvings - sampling.in_double) >= BULKY_PIXEL:
         halvings += 1
     # Long rows stream well from memory. Wide vectors use a line up sooner, and gain less by them.
-    cdef Py_ssize_t longest_row = 512 if vector_bytes >= 64 else 2048
-    cut_output(
-        &sampling.blocking, out, &sampling.warp, channels, vector_bytes // 4, longest_row, halvings
-    )
+    cdef Py_ssize_t longest_row = 1024 if vector_bytes >= 64 else 2048
+    cdef BlockLimits limits = BlockLimits(channels, longest_row, halvings, vector_bytes // 4)
+    cut_output(&sampling.blocking, out, &sampling.warp, crossing_axis(sampling), limits)
     if sampling.warp.grid.data:
         plan_grid_access(&sampling.warp, &sampling.blocking)
     sampling.stages_out = not can_write_in_place(sampling)
@@ -90,6 +90,26 @@ cdef void merge_batch_into_channels(Sampling* sampling) noexcept nogil:
     image.strides[N] = out.strides[N] = 0
 
 
+cdef void reverse_coordinates_if_denser(Sampling* sampling) noexcept nogil:
+    """Transpose an image in Fortran order, and reverse the coordinates of every point to match."""
+    cdef Warp* warp = &sampling.warp
+    cdef int slowest = AXES - warp.rank
+    warp.reversed = densest_spatial_axis(&sampling.image) == slowest and sampling.image.shape[W] > 1
+    if warp.reversed:
+        swap_axes(&sampling.image, slowest, W)
+        reverse_axis(&warp.grid, C)
+        reverse_axis(&warp.theta, H)
+
+
+cdef int crossing_axis(const Sampling* sampling) noexcept nogil:
+    """The output's axis along which the grid is dense, or else the image, if it is not turned."""
+    cdef const Warp* warp = &sampling.warp
+    cdef int coordinate = W - densest_spatial_axis(&sampling.image)
+    if warp.grid.data and densest_spatial_axis(&warp.grid) != W:
+        return densest_spatial_axis(&warp.grid)
+    return warp.output_axis[warp.rank - 1 - coordinate if warp.reversed else coordinate]
+
+
 cdef void measure_image(Sampling* sampling) noexcept nogil:
     cdef TapRules* rules = &sampling.rules
     cdef Py_ssize_t length, stride, longest = 0
@@ -101,8 +121,9 @@ cdef void measure_image(Sampling* sampling) noexcept nogil:
         period = length if rules.padding == CIRCULAR else 2.0 * max(length - rules.align_corners, 1)
         rules.axes[coordinate] = ImageAxis(length, stride, length - 1, period, 1 / period)
         span += (length - 1.0) * magnitude(stride)
+        sampling.origin += min((length - 1) * stride, 0)
         longest = max(longest, length, sampling.out.shape[W - coordinate])
-    sampling.wide_offsets = span >= LONGEST_OFFSET
+    sampling.wide_offsets = span > LONGEST_OFFSET
     sampling.float_cells = longest <= FLOAT_CELL_LIMIT and not sampling.wide_offsets
 
 
@@ -160,101 +181,3 @@ cdef bint can_write_in_place(const Sampling* sampling) noexcept nogil:
     if access.interleaved and (access.channel_step != 1 or out.strides[C] != out.format.size):
         return False
     return not blocking.joins_rows or rows_adjoin(out, blocking.block)
-
-
-cdef Py_ssize_t plan_access(Sampling* sampling) noexcept nogil:
-    """Decide how the image is read, and return the number of channels in a block."""
-    cdef PixelAccess* access = &sampling.access
-    cdef Tensor* image = &sampling.image
-    cdef Py_ssize_t channels = image.shape[C], fields
-    access.channel_step = magnitude(image.strides[C]) // image.format.size
-    access.interleaved = has_interleaved_channels(sampling)
-    fields = fields_of(access, channels)
-    access.channels_in_lanes = fields > MAX_FIELDS
-    if access.channels_in_lanes or sampling.rules.taps == 1:
-        access.pairs, access.last_run = 0, 0
-    elif not plan_runs(sampling, fields):
-        access.interleaved = False
-        plan_runs(sampling, 1)
-    if not access.interleaved:
-        return even_block(channels, budget(MOST_PLANES))
-    if image.strides[C] < 0:  # loads go upwards, so the order is reversed on the way to `out`
-        reverse_channels(image, channels)
-        reverse_channels(&sampling.out, channels)
-        reverse_channels(&sampling.fill, channels)
-    return even_block(channels, max(budget(MOST_INTERLEAVED), MAX_FIELDS))
-
-
-cdef bint has_interleaved_channels(const Sampling* sampling) noexcept nogil:
-    cdef const Tensor* image = &sampling.image
-    cdef Py_ssize_t step = sampling.access.channel_step
-    if image.shape[C] == 1 or image.strides[C] % image.format.size:
-        return False
-    if step == 0:  # one field can serve all channels, if they have the same fill
-        return is_denser(&sampling.out, C, W) and not sampling.fill.strides[C]
-    return step <= LONGEST_CHANNEL_STEP and is_denser(image, C, densest_spatial_axis(image))
-
-
-cdef inline void reverse_channels(Tensor* tensor, Py_ssize_t channels) noexcept nogil:
-    tensor.data += (channels - 1) * tensor.strides[C]
-    tensor.strides[C] = -tensor.strides[C]
-
-
-cdef bint plan_runs(Sampling* sampling, Py_ssize_t fields) noexcept nogil:
-    """Find the longest runs that are safe to load, and list them. Single elements always are.
-
-    A load may be longer than its run. The surplus is taken from between the two runs of a pair,
-    so they must lie that far apart.
-    """
-    cdef const TapRules* rules = &sampling.rules
-    cdef Py_ssize_t size = sampling.image.format.size, pixel = fields * size, surplus
-    cdef const ImageAxis* run_axis
-    cdef const ImageAxis* pair_axis
-    cdef int run_taps = rules.taps, across, down
-    cdef bint adjoins
-    while run_taps:
-        surplus = overread(run_taps * pixel, size, 8 if sampling.in_double else 4)
-        for across in range(rules.rank if is_useful_run(run_taps, pixel) else 0):
-            run_axis = &rules.axes[across]
-            adjoins = magnitude(run_axis.stride) == pixel and run_axis.length >= rules.taps
-            if run_taps > 1 and not adjoins:
-                continue
-            for down in range(rules.rank):
-                pair_axis = &rules.axes[down]
-                if down != across and (
-                    not surplus
-                    or (pair_axis.length >= rules.taps and magnitude(pair_axis.stride) >= surplus)
-                ):
-                    list_runs(sampling, run_taps, across, down)
-                    return True
-        run_taps //= 2
-    return False
-
-
-cdef void list_runs(Sampling* sampling, int run_taps, int across, int down) noexcept nogil:
-    """Runs lie along the coordinate `across`, and the two of a pair are neighbours along `down`.
-
-    An image that is thinner than the taps has fewer runs. Its last row may be paired with itself.
-    """
-    cdef PixelAccess* access = &sampling.access
-    cdef const ImageAxis* axes = &sampling.rules.axes[0]
-    cdef int taps = sampling.rules.taps, deep = MAX_RANK - across - down
-    cdef bint backwards = axes[across].stride < 0, upwards = axes[down].stride < 0
-    cdef Py_ssize_t lanes = sampling.lanes, layer, row, column, first, top, bottom, start
-    access.run_taps, access.weight_step, access.pairs = run_taps, -lanes if backwards else lanes, 0
-    for layer in range(min(taps, axes[deep].length)):
-        for row from 0 <= row < min(taps, axes[down].length) by 2:
-            top, bottom = row + upwards, row + 1 - upwards
-            for column from 0 <= column < min(taps, axes[across].length) by run_taps:
-                first = column + backwards * (run_taps - 1)
-                start = first * axes[across].stride + layer * axes[deep].stride
-                access.last_run = start + min(row + 1, axes[down].length - 1) * axes[down].stride
-                sampling.run_pairs[access.pairs] = RunPair(
-                    start + min(top, axes[down].length - 1) * axes[down].stride,
-                    start + min(bottom, axes[down].length - 1) * axes[down].stride,
-                    (across * taps + first) * lanes,
-                    (down * taps + top) * lanes,
-                    (down * taps + bottom) * lanes,
-                    (deep * taps + layer) * lanes,
-                )
-                access.pairs += 1

@@ -64,7 +64,7 @@ cdef void redo_points(
     cdef Vec[double] marks = constant(0) / constant(0)
     cdef Py_ssize_t first
     while edge != placed.edges_end:
-        if sampling.pointwise or edge.group.kind == PADDED:
+        if sampling.pointwise or has_marks(edge, sampling.in_double):
             for first from 0 <= first < edge.group.count by DOUBLES:
                 if not sampling.in_double:
                     marks = load_as(&edge.redo[first], <double*>NULL)
@@ -73,6 +73,14 @@ cdef void redo_points(
                 if any_true(is_nan(marks)):
                     redo_vector(sampling, placed, edge, first, marks, fill, undefined)
         edge += 1
+
+
+cdef inline bint has_marks(const EdgeGroup* edge, bint in_double) noexcept nogil:
+    if edge.group.kind != PADDED:
+        return False
+    if in_double:
+        return any_true(is_nan(load(<const double*>edge.redo)))
+    return any_true(is_nan(load(&edge.redo[0])))
 
 
 cdef void redo_vector(

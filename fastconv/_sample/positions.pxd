@@ -10,6 +10,7 @@ ctypedef struct Locator:
     bint joins_rows
     SampleBlock block
     Tensor grid  # the block's points, as floats or doubles with dense rows
+    Py_ssize_t grid_ahead  # bytes to the same place in the next block, for prefetching
     Py_ssize_t image  # whose matrix this is
     double matrix[MAX_RANK][MAX_RANK + 1]
     # For each coordinate of the output, what its cells add to each coordinate of the position.

@@ -13,13 +13,13 @@ from libc.float cimport DBL_MAX
 from fastconv._core.dtypes cimport real
 from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_box
-from fastconv._shared.sizes cimport round_up
+from fastconv._shared.sizes cimport CACHE_LINE, ceil_div, round_up
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W, narrow
 from fastconv._simd.convert cimport load_up_to
 from fastconv._simd.fields cimport load_fields
-from fastconv._simd.vec cimport Vec, iota, load, select, splat, store
+from fastconv._simd.vec cimport Mask, Vec, iota, less, load, prefetch_far, select, splat, store
 
-from .blocks cimport largest_block, points_in, stage_for
+from .blocks cimport largest_block, points_in, reverse_axis, stage_for
 from .groups cimport DOUBLES, FLOATS
 from .padding cimport clamp_lanes, is_finite
 from .sampling cimport Frame
@@ -56,6 +56,7 @@ cdef void start_locator(
 ) noexcept nogil:
     cdef int coordinate
     locator.warp, locator.joins_rows, locator.image = warp, blocking.joins_rows, -1
+    locator.grid_ahead = 0
     for coordinate in range(warp.rank if warp.theta.data else 0):
         locator.term_pitch[coordinate] = pitch_for(blocking.block[warp.output_axis[coordinate]])
         locator.terms[coordinate] = <double*>(scratch + pieces.terms[coordinate])
@@ -93,9 +94,14 @@ cdef void find_grid(Locator* locator) noexcept nogil:
             narrow(&part, axis, locator.block.parts[axis])
     if not warp.stages_grid:
         locator.grid = part
+        axis = H if part.strides[H] else W
+        locator.grid_ahead = part.shape[axis] * part.strides[axis]
         return
     cdef Py_ssize_t size = sizeof(double) if warp.double_grid else sizeof(float)
     cdef Tensor* stage = &locator.grid
+    cdef bint backwards = warp.planar_grid and part.strides[C] < 0
+    if backwards:  # the copy is quicker in the grid's own order
+        reverse_axis(&part, C)
     if not warp.planar_grid:
         stage[0] = stage_for(&part, locator.grid_stage, warp.rank * size, size)
     else:
@@ -112,6 +118,8 @@ cdef void find_grid(Locator* locator) noexcept nogil:
         read_box(<double*>stage.data, part.data, part.format, &box)
     else:
         read_box(<float*>stage.data, part.data, part.format, &box)
+    if backwards:
+        reverse_axis(stage, C)
 
 
 cdef void read_matrix(Locator* locator, Py_ssize_t image) noexcept nogil:
@@ -128,7 +136,7 @@ cdef void tabulate_terms(Locator* locator, int source, Range cells) noexcept nog
     """Work out what these cells of the output's coordinate `source` add to a position."""
     cdef const Warp* warp = locator.warp
     cdef Frame frame = warp.output_frames[source]
-    cdef Vec[double] radius, factor, offsets
+    cdef Vec[double] radius, centre, factor, offsets
     cdef double* terms
     cdef Py_ssize_t i
     cdef int coordinate
@@ -136,11 +144,21 @@ cdef void tabulate_terms(Locator* locator, int source, Range cells) noexcept nog
     for coordinate in range(warp.rank):
         terms = locator.terms[source] + coordinate * locator.term_pitch[source]
         radius = splat(warp.image_frames[coordinate].radius)
+        centre = splat(warp.image_frames[coordinate].centre)
         factor = splat(locator.matrix[coordinate][source])
         for i from 0 <= i < cells.count by DOUBLES:
             # Dividing last keeps an identity and aligned corners on whole pixels.
             offsets = iota(<double>(cells.first + i - frame.centre)) * radius / splat(frame.radius)
-            store(terms + i, offsets * factor)
+            offsets = offsets * factor
+            if warp.rank == 2 and source == 1:  # an image's terms in y include the constants
+                offsets = offsets + splat(offset_of(locator, coordinate)) + centre
+            store(terms + i, offsets)
+
+
+cdef inline double offset_of(const Locator* locator, int coordinate) noexcept nogil:
+    """The matrix's last column, in pixels."""
+    cdef const Warp* warp = locator.warp
+    return locator.matrix[coordinate][warp.rank] * warp.image_frames[coordinate].radius
 
 
 cdef void locate_row(
@@ -151,6 +169,7 @@ cdef void locate_row(
     cdef Py_ssize_t width = locator.block.width, i
     cdef const char* points
     cdef double* along
+    cdef Mask[double] in_row
     cdef int coordinate
     if warp.theta.data and warp.rank == 2:
         apply_matrix(locator, 2, layer, row, positions)
@@ -164,33 +183,37 @@ cdef void locate_row(
             apply_grid(locator, <const float*>points, positions)
     for coordinate in range(warp.rank if width < FLOATS else 0):
         along = <double*>positions.along[coordinate]
-        for i in range(width, FLOATS):
-            along[i] = along[0]
+        for i from 0 <= i < FLOATS by DOUBLES:
+            in_row = less(iota(<double>i), splat(<double>width))
+            store(along + i, select(in_row, load(along + i), splat(along[0])))
 
 
 cdef inline void apply_matrix(
     Locator* locator, int rank, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
 ) noexcept nogil:
     cdef const Warp* warp = locator.warp
+    cdef int along_row = 0 if warp.output_axis[0] == W else 1 if warp.output_axis[1] == W else 2
     cdef double total
     cdef int coordinate
-    if warp.output_axis[0] != W or locator.joins_rows:
-        if warp.output_axis[0] == W:
+    if locator.joins_rows or (rank == 3 and along_row != 0):
+        if along_row == 0:
             tabulate_matrix(locator, rank, 0, layer, row)
+        elif along_row == 1 or rank == 2:
+            tabulate_matrix(locator, rank, 1, layer, row)
         else:
-            tabulate_matrix(locator, rank, 1 if warp.output_axis[1] == W else 2, layer, row)
+            tabulate_matrix(locator, rank, 2, layer, row)
         for coordinate in range(rank):
             positions.along[coordinate] = locator.table + coordinate * locator.table_pitch
             positions.shift[coordinate] = 0
         return
-    # Only the term in x changes along this row, so no table of sums is needed.
+    # Only one operand of the last addition changes along this row, so it needs no table of sums.
     for coordinate in range(rank):
-        total = term_of_row(locator, 1, coordinate, layer, row)[0]
+        total = term_of_row(locator, 1 - along_row, coordinate, layer, row)[0]
         if rank == 3:
-            total += term_of_row(locator, 2, coordinate, layer, row)[0]
-        total += locator.matrix[coordinate][rank] * warp.image_frames[coordinate].radius
-        positions.along[coordinate] = term_of_row(locator, 0, coordinate, layer, row)
-        positions.shift[coordinate] = total + warp.image_frames[coordinate].centre
+            total = total + term_of_row(locator, 2, coordinate, layer, row)[0]
+            total = total + offset_of(locator, coordinate) + warp.image_frames[coordinate].centre
+        positions.along[coordinate] = term_of_row(locator, along_row, coordinate, layer, row)
+        positions.shift[coordinate] = total
 
 
 cdef inline const double* term_of_row(
@@ -214,15 +237,14 @@ cdef inline void tabulate_matrix(
     cdef const double* starts[MAX_RANK]
     cdef Vec[double] terms[MAX_RANK]
     cdef Vec[double] offset, centre, total
-    cdef Frame frame
     cdef double* table
     cdef int coordinate, source
     for source in range(rank):
         steps[source] = locator.warp.output_axis[source] == H
     for coordinate in range(rank):
         table = locator.table + coordinate * locator.table_pitch
-        frame = locator.warp.image_frames[coordinate]
-        offset, centre = splat(locator.matrix[coordinate][rank] * frame.radius), splat(frame.centre)
+        offset = splat(offset_of(locator, coordinate))
+        centre = splat(locator.warp.image_frames[coordinate].centre)
         for z in range(layer, layer + layers):
             for source in range(rank):
                 starts[source] = term_of_row(locator, source, coordinate, z, row)
@@ -234,8 +256,8 @@ cdef inline void tabulate_matrix(
                     for source in range(rank):
                         if source == along_row:
                             terms[source] = load(starts[source] + x)
-                    total = terms[1] + terms[2] if rank == 3 else terms[1]
-                    store(table + x, terms[0] + (total + offset + centre))
+                    total = terms[1] + terms[2] + offset + centre if rank == 3 else terms[1]
+                    store(table + x, terms[0] + total)
                 table += width
 
 
@@ -266,7 +288,8 @@ cdef inline void scale_points(
     cdef const Warp* warp = locator.warp
     cdef bint planar = warp.planar_grid, is_flow = warp.theta.data != NULL
     cdef Py_ssize_t plane = locator.grid.strides[C] // <Py_ssize_t>sizeof(real)
-    cdef Py_ssize_t pitch = locator.table_pitch, x
+    cdef Py_ssize_t ahead = locator.grid_ahead // <Py_ssize_t>sizeof(real)
+    cdef Py_ssize_t pitch = locator.table_pitch, x, line
     cdef double* table = locator.table
     cdef Vec[double] given[MAX_RANK]
     cdef Vec[double] radii[MAX_RANK]
@@ -277,8 +300,11 @@ cdef inline void scale_points(
     for x from columns.first <= x < columns.first + columns.count by DOUBLES:
         if planar:
             for coordinate in range(rank):
+                prefetch_far(points + coordinate * plane + x + ahead)
                 given[coordinate] = load_up_to(points + coordinate * plane + x, count, table)
         else:
+            for line in range(ceil_div(DOUBLES * rank * sizeof(real), CACHE_LINE)):
+                prefetch_far(<const char*>(points + x * rank + ahead) + line * CACHE_LINE)
             load_fields(points + x * rank, count, given, rank)
         for coordinate in range(rank):
             if is_flow:

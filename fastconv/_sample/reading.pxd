@@ -1,12 +1,30 @@
 # What the loops that read the image have in common.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from fastconv._shared.sizes cimport CACHE_LINE
-from fastconv._simd.vec cimport prefetch_far
+from fastconv._simd.convert cimport BFloat16, Half
+from fastconv._simd.vec cimport opaque, prefetch_far
 
 from .groups cimport OUTSIDE, PlaneToRead, PointGroup, skip
+
+# What a float or a double holds exactly.
+ctypedef fused blendable:
+    Half
+    BFloat16
+    float
+    double
+    int8_t
+    int16_t
+    int32_t
+    uint8_t
+    uint16_t
+    uint32_t
+
+cdef extern from * nogil:
+    bint likely(bint condition)  # Cython's own macros, which tell the compiler what to expect
+    bint unlikely(bint condition)
 
 
 cdef inline const char* blank_pixel(
@@ -28,11 +46,13 @@ cdef inline void prefetch_next_block(
     cdef Py_ssize_t probes = min(max((size + 31) // 32, points // 8), points)
     cdef size_t spacing = points // probes
     cdef const PointGroup* counterpart = skip(group, plane.to_next_group)
-    cdef const int32_t* offsets = &counterpart.offsets[group.row % spacing]
+    cdef const uint32_t* offsets = &counterpart.offsets[group.row % spacing]
+    cdef const char* source = plane.next_source + counterpart.origin
+    source = opaque(source)  # or the compiler adds the origin for every probe
     for i in range(min((size + CACHE_LINE - 1) // CACHE_LINE, points)):
         prefetch_far(plane.next_target + group.target + CACHE_LINE * i)
     for i in range(probes):
-        prefetch_far(plane.next_source + counterpart.origin + offsets[i * spacing])
+        prefetch_far(source + offsets[i * spacing])
 
 
 cdef inline void scatter_pixels(

@@ -26,8 +26,8 @@ ctypedef struct RowSource:
     Py_ssize_t grid_plane  # floats from one coordinate to the next, if the grid is planar
     bint planar
     Py_ssize_t ahead  # floats to the same place in the next block
-    int counting  # in a flow, the coordinate that counts along the row; otherwise -1
-    Py_ssize_t first_cell  # of that coordinate
+    bint is_flow  # then the row follows x
+    Py_ssize_t first_x
     Vec[float] radius[MAX_RANK]
     Vec[float] centre[MAX_RANK]
     # Or a table:
@@ -42,21 +42,19 @@ cdef inline void open_grid_row(
     cdef const Warp* warp = locator.warp
     cdef const SampleBlock* block = &locator.block
     cdef const Py_ssize_t* strides = &locator.grid.strides[0]
-    cdef Py_ssize_t ahead = block.parts[H].count * strides[H], cell
+    cdef Py_ssize_t cell
     cdef int coordinate, axis
     source.grid = <const float*>(locator.grid.data + layer * strides[D] + row * strides[H])
     source.planar, source.grid_plane = warp.planar_grid, strides[C] >> 2
-    source.ahead = (ahead if ahead else block.width * strides[W]) >> 2
-    source.counting, source.first_cell = -1, block.parts[W].first
+    source.ahead = locator.grid_ahead >> 2
+    source.is_flow, source.first_x = warp.theta.data != NULL, block.parts[W].first
     for coordinate in range(rank):
         source.radius[coordinate] = float_lanes(warp.image_frames[coordinate].radius)
         source.centre[coordinate] = float_lanes(warp.image_frames[coordinate].centre)
-        if warp.theta.data:
+        if source.is_flow and coordinate:
             axis = warp.output_axis[coordinate]
             cell = block.parts[axis].first + (layer if axis == D else row)
             source.centre[coordinate] = float_lanes(cell)
-            if axis == W:
-                source.counting = coordinate
 
 
 cdef inline void open_table_row(
@@ -106,8 +104,8 @@ cdef inline void split_group(
     for i in range(rank):
         if from_grid:
             centre = source.centre[i]
-            if i == source.counting:
-                centre = iota(<float>(source.first_cell + x))
+            if i == 0 and source.is_flow:
+                centre = iota(<float>(source.first_x + x))
             if ties_away:
                 splits[i] = split_fused_ties(points[i], source.radius[i], centre, ties_away[0])
             else:

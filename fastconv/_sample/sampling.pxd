@@ -10,10 +10,10 @@ from fastconv._shared.tensor cimport AXES, Tensor
 cdef enum:
     MAX_RANK = 3
     MAX_TAPS = 4  # along one axis: 1 for nearest, 2 for linear, 4 for cubic
-    MAX_FIELDS = 4  # a pixel of more elements is blended with a channel in each lane
+    MAX_FIELDS = 4  # of a pixel, that are blended together with a point in each lane
     MAX_RUN_PAIRS = MAX_TAPS * MAX_TAPS * MAX_TAPS // 2
     FLOAT_CELL_LIMIT = 1 << 19  # float lanes handle the cells that are nearer to 0 than this
-    LONGEST_OFFSET = 0x7FFFFFFD  # in 32 bits, with two values to spare
+    LONGEST_OFFSET = 0x7FFFFFFF
 
 # `options.py` lists these in the same order.
 cdef enum Padding:
@@ -55,6 +55,7 @@ ctypedef struct Warp:
     int output_axis[MAX_RANK]  # D, H or W, for each coordinate
     Frame image_frames[MAX_RANK]
     Frame output_frames[MAX_RANK]
+    bint reversed  # the position's coordinates are z, y, x, as the image is in Fortran order
     bint double_grid  # the grid's points are read as doubles, not as floats
     bint planar_grid  # they are read from a row for each coordinate, not side by side
     bint stages_grid  # they are copied to scratch first
@@ -72,7 +73,7 @@ ctypedef struct SampleBlock:
     Range parts[AXES]
     Py_ssize_t depth, height, width  # 1, 1 and all points, if rows are joined
 
-# A *run* is what one load reads: one tap's pixel, or those of taps that are adjacent in memory.
+# A *run* is what one load reads: one tap's pixel, or those of taps that lie close in memory.
 # Runs are read in pairs. Weights are named by their place in `PointGroup.weights`, in elements.
 ctypedef struct RunPair:
     Py_ssize_t top, bottom  # bytes from a point's first tap to each run; `top` is the lower address
@@ -84,10 +85,13 @@ ctypedef struct RunPair:
 ctypedef struct PixelAccess:
     bint interleaved  # channels are read together, as the fields of a pixel; otherwise as planes
     Py_ssize_t channel_step  # fields from one channel to the next
-    bint channels_in_lanes  # pixels have more than MAX_FIELDS fields, and there are no runs
+    Py_ssize_t plane_fields  # the most that are read in one pass over a block
+    bint channels_in_lanes  # those are more than MAX_FIELDS, and there are no runs
     int run_taps
-    Py_ssize_t weight_step  # from one pixel of a run to the next
+    Py_ssize_t run_step  # elements from one pixel of a run to the next
+    Py_ssize_t weight_step  # likewise, among the weights
     int pairs
+    bint plain_linear  # the runs are rows of two taps, in an image that is neither flipped nor thin
     Py_ssize_t last_run  # bytes from a point's first tap to its last run
 
 ctypedef struct Sampling:
@@ -100,7 +104,8 @@ ctypedef struct Sampling:
     RunPair run_pairs[MAX_RUN_PAIRS]
     bint in_double  # weights and sums are doubles, not floats
     bint pointwise  # no vector holds the image's values, so every point is sampled on its own
-    bint wide_offsets  # offsets within a plane may exceed 31 bits
+    Py_ssize_t origin  # of a plane's lowest pixel, from its first: negative if it is flipped
+    bint wide_offsets  # a plane spans more than LONGEST_OFFSET, so each group has its own origin
     bint float_cells  # float lanes hold every cell and offset
     bint stages_out  # a block is made in scratch, and then copied to `out`
     Py_ssize_t lanes  # points in a group

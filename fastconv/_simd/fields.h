@@ -6,13 +6,9 @@
 
 namespace simd {
 
-// A count that is a type, so that a fused function can be specialised on it.
-using One = std::integral_constant<int, 1>;
+// Counts of fields, as types.
 using Two = std::integral_constant<int, 2>;
 using Three = std::integral_constant<int, 3>;
-using Four = std::integral_constant<int, 4>;
-
-template <class Count> SIMD_INLINE constexpr int count_of(const Count*) { return Count::value; }
 
 // Shuffle bytes within each 16, where Pattern names SIMD_BYTES or more for a zero.
 template <class Pattern, int... I>

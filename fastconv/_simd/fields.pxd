@@ -4,19 +4,11 @@ from .vec cimport Vec
 
 
 cdef extern from "fastconv/_simd/fields.h" namespace "simd" nogil:
-    ctypedef struct One:
-        pass
-
     ctypedef struct Two:
         pass
 
     ctypedef struct Three:
         pass
-
-    ctypedef struct Four:
-        pass
-
-    int count_of[N](const N* count)
 
     # `vectors` is an array of Vec, from which Cython cannot deduce a type.
     void unzip[T](Vec[T] a, Vec[T] b, void* vectors)

@@ -18,10 +18,20 @@ template <int SIZE> struct ReverseEach {
     static constexpr int source(int i) { return i ^ (SIZE - 1); }
 };
 
-// Whether a run of so many pixels takes fewer loads than two runs of half its length.
-constexpr bool is_useful_run(int pixels, ptrdiff_t pixel_bytes) {
-    return pixels == 1 || pixels / 2 * pixel_bytes % 16 != 0;
+// Whether there is a loop for runs of so many pixels, which start `step` elements apart. There is
+// if such a run takes fewer loads than two of half its length.
+constexpr bool is_useful_run(int pixels, ptrdiff_t fields, ptrdiff_t step, int element_bytes) {
+    if (pixels == 1) return true;
+    if (step == fields) return pixels / 2 * fields * element_bytes % 16 != 0;
+    bool common = fields == 1 ? step > 1 && step <= 4 : fields == 3 && step == 4;
+    return pixels == 2 && common && (step + fields) * element_bytes <= 16;
 }
+
+// The shape of a run, as a type. In an image with gaps, STEP exceeds FIELDS.
+template <int PIXELS, int FIELDS, int STEP = FIELDS> struct Run {
+    using Fields = std::integral_constant<int, FIELDS>;
+    static constexpr int pixels = PIXELS, fields = FIELDS, step = STEP;
+};
 
 // How many bytes beyond a run are loaded with it. A single element is loaded exactly.
 constexpr int overread(int run_bytes, int element_bytes, int lane_bytes) {
@@ -51,12 +61,26 @@ template <class Elements> SIMD_INLINE Elements reverse_bytes(Elements v) {
 // `into`, with its piece number SLOT read from memory. A broadcast needs no shuffle unit.
 template <int PIECE, int READ, int SLOT>
 SIMD_INLINE __m256i with_piece(__m256i into, const char* from) {
+    if constexpr (PIECE == 16) {
+        __m128i half = load_raw<__m128i>(from);
+        return SLOT == 0 ? _mm256_castsi128_si256(half) : _mm256_inserti128_si256(into, half, 1);
+    }
+#if SIMD_BYTES == 64
+    // A masked broadcast is one instruction. From the intrinsic, compilers make two.
+    if constexpr (SLOT > 0 && READ == PIECE && PIECE < 16) {
+        const auto& source = *(const char(*)[PIECE])from;
+        __mmask8 slot = 1 << SLOT;
+        if constexpr (PIECE == 4)
+            asm("vpbroadcastd %1, %0%{%2%}" : "+v"(into) : "m"(source), "Yk"(slot));
+        else asm("vpbroadcastq %1, %0%{%2%}" : "+v"(into) : "m"(source), "Yk"(slot));
+        return into;
+    }
+#endif
     __m256i piece;
     if constexpr (READ == 1) piece = _mm256_set1_epi8(*from);
     else if constexpr (READ == 2) piece = _mm256_set1_epi16(load_raw<int16_t>(from));
     else if constexpr (READ == 4) piece = _mm256_set1_epi32(load_raw<int32_t>(from));
-    else if constexpr (READ == 8) piece = _mm256_set1_epi64x(load_raw<int64_t>(from));
-    else piece = _mm256_broadcastsi128_si256(load_raw<__m128i>(from));
+    else piece = _mm256_set1_epi64x(load_raw<int64_t>(from));
     constexpr int WORDS = PIECE / 4, MASK = ((1 << WORDS) - 1) << (SLOT * WORDS);
     return SLOT == 0 ? piece : _mm256_blend_epi32(into, piece, MASK);
 }
@@ -78,10 +102,10 @@ using Chunk = Register;
 
 // Fill a chunk for each of two runs with pieces. Each 16 bytes serve SPAN points of their own.
 template <int PIECE, int READ, int SPAN, int SLOT = 0>
-SIMD_INLINE void fill_chunks(const char* top, const char* bottom, const int32_t* offsets,
+SIMD_INLINE void fill_chunks(const char* top, const char* bottom, const uint32_t* offsets,
                              Chunk& upper, Chunk& lower) {
     constexpr int PIECES = 16 / PIECE;
-    ptrdiff_t offset = offsets[SLOT / PIECES * SPAN + SLOT % PIECES];
+    size_t offset = offsets[SLOT / PIECES * SPAN + SLOT % PIECES];
     upper = with_piece<PIECE, READ, SLOT>(upper, top + offset);
     lower = with_piece<PIECE, READ, SLOT>(lower, bottom + offset);
     if constexpr ((SLOT + 1) * PIECE < sizeof(Chunk))
@@ -89,7 +113,7 @@ SIMD_INLINE void fill_chunks(const char* top, const char* bottom, const int32_t*
 }
 
 template <int PIECE, int READ, class T>
-SIMD_INLINE void fill_vectors(const char* top, const char* bottom, const int32_t* offsets,
+SIMD_INLINE void fill_vectors(const char* top, const char* bottom, const uint32_t* offsets,
                               Vec<T>& upper, Vec<T>& lower) {
     constexpr int SPAN = 16 / sizeof(T);
     Chunk first = {}, second = {};
@@ -117,7 +141,7 @@ template <int COUNT, class T> SIMD_INLINE void sort_words(Vec<T>* words) {
 
 // Read BYTES at each lane's offset from two places: whole words as wide as T, or part of one.
 template <int BYTES, class T>
-SIMD_INLINE void gather_words(const char* top, const char* bottom, const int32_t* offsets,
+SIMD_INLINE void gather_words(const char* top, const char* bottom, const uint32_t* offsets,
                               Vec<T>* upper, Vec<T>* lower) {
     constexpr int PIECE = BYTES >= 16 ? 16 : BYTES >= 8 ? 8 : sizeof(T), COUNT = PIECE / sizeof(T);
     constexpr int READ = BYTES < PIECE ? BYTES : PIECE;
@@ -169,11 +193,13 @@ template <class S, int INDEX, class T> SIMD_INLINE Vec<T> element_of(const Vec<T
     }
 }
 
-template <class S, class T, int... I>
-SIMD_INLINE void gather_elements(const char* top, const char* bottom, const int32_t* offsets,
+template <class S, class Shape, class T, int... I>
+SIMD_INLINE void gather_elements(const char* top, const char* bottom, const uint32_t* offsets,
                                  bool swapped, Vec<T>* upper, Vec<T>* lower,
                                  std::integer_sequence<int, I...>) {
-    constexpr int BYTES = sizeof...(I) * sizeof(S), SURPLUS = overread(BYTES, sizeof(S), sizeof(T));
+    constexpr int FIELDS = Shape::fields, STEP = Shape::step;
+    constexpr int BYTES = ((Shape::pixels - 1) * STEP + FIELDS) * sizeof(S);
+    constexpr int SURPLUS = overread(BYTES, sizeof(S), sizeof(T)), SKIPPED = SURPLUS / sizeof(S);
     constexpr int WORDS = (BYTES + SURPLUS + sizeof(T) - 1) / sizeof(T);
     Vec<T> above[WORDS], below[WORDS];
     gather_words<BYTES + SURPLUS>(top, bottom - SURPLUS, offsets, above, below);
@@ -184,23 +210,34 @@ SIMD_INLINE void gather_elements(const char* top, const char* bottom, const int3
             below[i].raw = (Raw<T>)reverse_bytes((Raw<Word<S>>)below[i].raw);
         }
     }
-    ((upper[I] = element_of<S, I>(above)), ...);
-    ((lower[I] = element_of<S, I + SURPLUS / sizeof(S)>(below)), ...);
+    ((upper[I] = element_of<S, I / FIELDS * STEP + I % FIELDS>(above)), ...);
+    ((lower[I] = element_of<S, I / FIELDS * STEP + I % FIELDS + SKIPPED>(below)), ...);
 }
 
-// Lane i of upper[k] becomes element k of the run at top + offsets[i], and likewise for the bottom.
-// The `overread` bytes are those after the top run and before the bottom one. So nothing outside
-// an array is read, if the bottom run starts at least that far after the top one.
-template <class S, class Pixels, class Fields, class T>
-SIMD_INLINE void gather_runs(const char* top, const char* bottom, const int32_t* offsets,
-                             bool swapped, Vec<T>* upper, Vec<T>* lower, const S*, const Pixels*,
-                             const Fields*) {
-    gather_elements<S>(top, bottom, offsets, swapped, upper, lower,
-                       std::make_integer_sequence<int, Pixels::value * Fields::value>());
+// Lane i of upper[k] becomes field k, counted through all pixels, of the run at top + offsets[i];
+// and likewise for the bottom. The `overread` bytes are those after the top run and before the
+// bottom one. So nothing outside an array is read, if the runs start at least that far apart.
+template <class S, class Shape, class T>
+SIMD_INLINE void gather_runs(const char* top, const char* bottom, const uint32_t* offsets,
+                             bool swapped, Vec<T>* upper, Vec<T>* lower, const S*, const Shape*) {
+    if constexpr (is_useful_run(Shape::pixels, Shape::fields, Shape::step, sizeof(S)))
+        gather_elements<S, Shape>(top, bottom, offsets, swapped, upper, lower,
+                                  std::make_integer_sequence<int, Shape::pixels * Shape::fields>());
+}
+
+// What Cython cannot ask a type for.
+template <class Shape> constexpr int pixels_in(const Shape*) { return Shape::pixels; }
+template <class Shape> constexpr int fields_in(const Shape*) { return Shape::fields; }
+template <class Shape> constexpr int step_in(const Shape*) { return Shape::step; }
+
+// Store a pixel of a run's fields for each lane.
+template <class S, class Shape, class T>
+SIMD_INLINE void store_pixels(S* to, const Vec<T>* fields, const Shape*) {
+    store_fields(to, fields, (const typename Shape::Fields*)nullptr);
 }
 
 // The four bytes at each offset.
-SIMD_INLINE Vec<uint8_t> gather(const char* from, const int32_t* offsets) {
+SIMD_INLINE Vec<uint8_t> gather(const char* from, const uint32_t* offsets) {
     Vec<int32_t> result, unused;
     fill_vectors<4, 4>(from, from, offsets, result, unused);
     return {(Raw<uint8_t>)result.raw};

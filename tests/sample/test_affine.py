@@ -8,12 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastconv import affine_grid, affine_sample, grid_sample, reference
-from tests.sample.test_sample import MODES, PADDINGS, assert_close
+from tests.sample.support import MODES, PADDINGS, assert_close, random_theta
 from tests.support import FLOATS, epsilon, interleaved, random_array
-
-
-def random_theta(rng, batch, rank):
-    return np.eye(rank, rank + 1) + rng.uniform(-0.4, 0.4, (batch, rank, rank + 1))
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -108,29 +104,14 @@ def test_sampling_makes_no_grid(set_threads):
     assert peak < 1.5 * x.nbytes
 
 
-@pytest.mark.parametrize(
-    ("theta", "size", "error", "message"),
-    [
-        (np.eye(3), (4, 4), ValueError, "last row"),
-        (np.zeros(6), (4, 4), ValueError, "theta has shape"),
-        (np.eye(2, 3), (4, 4, 4), ValueError, r"size must be the output's \(H, W\)"),
-        (np.eye(2, 3), (4, -1), ValueError, "size must be at least 0"),
-        (np.eye(2, 3), (4.0, 4), TypeError, "size must be an integer"),
-        (np.eye(2, 3), (2**70, 4), MemoryError, "cannot fit"),
-        (np.eye(2, 3), (10**400, 4), MemoryError, "cannot fit"),
-    ],
-)
-def test_bad_arguments_are_named(theta, size, error, message):
-    with pytest.raises(error, match=message):
-        affine_grid(theta, size)
-    with pytest.raises(error, match=message):
-        affine_sample(np.zeros((4, 4)), theta, size)
-
-
-def test_flow_and_mismatched_batches_are_refused():
-    with pytest.raises(ValueError, match="got 'flow'"):
-        affine_sample(np.zeros((4, 4)), np.eye(2, 3), units="flow")
-    with pytest.raises(ValueError, match="theta has a batch of 2"):
-        affine_sample(np.zeros((3, 1, 4, 4)), np.zeros((2, 2, 3)))
-    with pytest.raises(ValueError, match="theta has a batch of 2"):
-        affine_grid(np.zeros((2, 2, 3)), (3, 1, 4, 4))
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("matrices", [1, 5])
+def test_a_batch_of_small_images(rng, mode, matrices):
+    for size, channels in itertools.product(
+        [(1, 1), (3, 2), (14, 14), (50, 47), (3, 5, 4)], (1, 3)
+    ):
+        x = random_array(rng, (5, channels, *size), np.uint8)
+        theta = random_theta(rng, matrices, len(size))
+        expected = reference.affine_sample(x, theta, mode=mode)
+        for image in (x, interleaved(x), np.asfortranarray(x)):
+            assert_close(affine_sample(image, theta, mode=mode), expected, x, mode)

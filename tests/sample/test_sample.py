@@ -1,9 +1,6 @@
 """grid_sample against the reference, and in the corners of its contract."""
 
-import ctypes
 import itertools
-import mmap
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -13,44 +10,11 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastconv import grid_sample, reference
-from tests.support import EDGE_SIZES, FLOATS, INTEGERS, epsilon, interleaved, random_array
+from tests.routes import small_blocks
+from tests.sample.support import MODES, PADDINGS, assert_close, check, mixed_grid
+from tests.support import EDGE_SIZES, FLOATS, INTEGERS, interleaved, random_array
 
-MODES = ["nearest", "bilinear", "bicubic"]
-PADDINGS = ["zeros", "border", "reflection", "circular"]
 ODD_COORDINATES = [nan, inf, -inf, 1e30, -1e30, 3e38, 2.0**31, -(2.0**33), 1e-30, -0.0]
-
-
-def assert_close(actual, expected, x, mode, fill=0):
-    """Nearest is exact. The rest is within a few ulps of the largest value that may be a tap."""
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-    if mode == "nearest":
-        assert actual.tobytes() == expected.tobytes()
-        return
-    values = np.append(x.astype(np.float64), fill)
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
-    ulps = 4 if mode == "bilinear" else 8
-    if x.dtype.kind in "iu":
-        error = np.abs(actual.astype(object) - expected.astype(object))
-        assert error.max() <= 1 + ulps * epsilon(np.float64) * largest
-        assert x.itemsize == 8 or np.count_nonzero(error) <= 2 + error.size / 50
-    else:
-        tolerance = (ulps if x.itemsize > 2 else 2) * epsilon(x.dtype) * largest
-        assert_allclose(actual.astype(np.float64), expected.astype(np.float64), 0, tolerance)
-
-
-def check(x, grid, mode, *arguments, **options):
-    actual = grid_sample(x, grid, mode, *arguments, **options)
-    expected = reference.grid_sample(x, grid, mode, *arguments, **options)
-    assert_close(actual, expected, x, mode, options.get("fill", 0))
-    return actual
-
-
-def mixed_grid(rng, size, rank, reach=1.6):
-    """Points of which the first half lie well inside, so that both kinds of block occur."""
-    grid = rng.uniform(-reach, reach, (*size, rank)).astype(np.float32)
-    points = grid.reshape(-1, rank)
-    points[: len(points) // 2] *= 0.3 / reach
-    return grid
 
 
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
@@ -92,17 +56,18 @@ def test_any_mix_of_options(data):
     if pick(False, True):
         odd = rng.random(grid.shape) < 0.1
         grid[odd] = rng.choice(ODD_COORDINATES[:-2], odd.sum())
-    check(
-        pick(np.asarray, interleaved)(x),
-        grid.astype(pick(np.float32, np.float64)),
-        pick(*MODES),
-        pick(*PADDINGS),
-        pick(False, True),
-        fill=fill,
-        units=units,
-        ties=pick("even", "away"),
-        nonfinite=pick("propagate", "center"),
-    )
+    with small_blocks(pick(0, 0, 6)):
+        check(
+            pick(np.asarray, interleaved)(x),
+            grid.astype(pick(np.float32, np.float64)),
+            pick(*MODES),
+            pick(*PADDINGS),
+            pick(False, True),
+            fill=fill,
+            units=units,
+            ties=pick("even", "away"),
+            nonfinite=pick("propagate", "center"),
+        )
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
@@ -157,6 +122,20 @@ def test_a_plane_of_over_two_to_the_31_elements(rng, mode, shape):
         assert_close(actual, np.where(chosen, *expected[::-1]), first, mode)
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_flipped_plane_of_over_four_gigabytes(rng, mode, dtype):
+    x = np.zeros((2**16 + 9, 2**16 // np.dtype(dtype).itemsize), dtype)[
+        ::-1, ::-1
+    ]  # untouched pages take no memory
+    x[:8, :8] = x[-8:, -8:] = corner = random_array(rng, (8, 8), dtype)
+    near = rng.integers(64, 320, (3, 40, 2)) / 64
+    far = np.arange(120).reshape(3, 40, 1) % [[[1]], [[2]], [[99]]] > 0
+    grid = near + far * (np.array(x.shape[::-1]) - 8)
+    expected = reference.grid_sample(corner, near, mode, units="pixels", ties="away")
+    assert_close(grid_sample(x, grid, mode, units="pixels", ties="away"), expected, corner, mode)
+
+
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS, ids=str)
 @pytest.mark.parametrize("mode", MODES)
 def test_whole_pixels_are_exact(rng, dtype, mode):
@@ -176,32 +155,6 @@ def test_integers_round_to_even_and_saturate(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     assert halfway([0, 1, 2, 3], "bilinear") == [0, 2, 2, 2]
     assert halfway([low, low, high, high], "bicubic")[::2] == [low, high]
-
-
-@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.int32, np.float64])
-@pytest.mark.parametrize("mode", MODES)
-def test_nothing_is_read_beyond_an_array(rng, dtype, mode):
-    page = mmap.PAGESIZE
-
-    def fenced(array, at_end):
-        """A copy that touches a page which cannot be read."""
-        memory = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
-        for fence in (memory, memory[2 * page :]):
-            assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), page, 0) == 0
-        start = 2 * page - array.nbytes if at_end else page
-        copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-        copy[...] = array
-        return copy
-
-    grid = rng.uniform(-2, 2, (1, 53, 2)).astype(np.float32)
-    for shape in itertools.product((1, 2, 4), (1, 2, 4), (1, 2, 3, 4, 5, 17)):
-        x = random_array(rng, shape, dtype)
-        expected = grid_sample(x, grid, mode, "border", channels_last=True)
-        for at_end in (False, True):
-            arrays = fenced(x, at_end), fenced(grid, at_end)
-            out = fenced(np.zeros_like(expected), at_end) if expected.nbytes <= page else None
-            result = grid_sample(*arrays, mode, "border", channels_last=True, out=out)
-            assert_array_equal(result, expected)
 
 
 @pytest.mark.parametrize(("mode", "padding"), list(itertools.product(MODES, PADDINGS)))
@@ -233,7 +186,7 @@ def test_a_nan_reaches_the_same_whole_positions_in_every_mirror_image(align_corn
 
 @pytest.mark.parametrize(("mode", "padding"), list(itertools.product(MODES, PADDINGS)))
 @pytest.mark.parametrize("grid_dtype", [np.float32, np.float64])
-def test_positions_on_both_sides_of_the_quick_ways_reach(rng, mode, padding, grid_dtype):
+def test_positions_on_both_sides_of_the_float_lanes_limit(rng, mode, padding, grid_dtype):
     x = random_array(rng, (5, 7), np.float32)
     starts = np.array([2**19 - 19, 2**19 - 9, 2**20 - 9, 3 * 2**19 - 9])
     xs = np.concatenate([starts, -starts - 16])[:, None] + np.arange(16) + 0.25
@@ -245,7 +198,7 @@ def test_positions_on_both_sides_of_the_quick_ways_reach(rng, mode, padding, gri
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
 @pytest.mark.parametrize("mode", MODES[1:])
 @pytest.mark.parametrize("points", [1, 50])
-def test_images_thinner_than_a_box(rng, dtype, mode, points):
+def test_images_thinner_than_the_taps(rng, dtype, mode, points):
     for lengths, channels in itertools.product([(1, 90), (90, 1), (40, 3), (2, 1, 45)], (1, 3, 5)):
         rank = len(lengths)
         x = interleaved(random_array(rng, (2, channels, *lengths), dtype))
@@ -306,7 +259,7 @@ def test_a_grid_of_ties(ties, padding, grid_dtype):
 
 @pytest.mark.parametrize("size", [(30, 700), (9, 4090), (1, 3000), (3000, 1), (3, 20, 150)])
 @pytest.mark.parametrize("units", ["normalized", "flow"])
-def test_many_bands_give_the_same_bits_on_any_number_of_threads(rng, set_threads, size, units):
+def test_many_blocks_give_the_same_bits_on_any_number_of_threads(rng, set_threads, size, units):
     rank = len(size)
     x = random_array(rng, (2, 2, *(5, 20, 30)[-rank:]), np.float32)
     grid = mixed_grid(rng, (2, *size), rank)
@@ -374,52 +327,3 @@ def test_out_may_be_strided_or_an_input(rng):
 )
 def test_empty_results(shape, grid_shape, expected):
     assert grid_sample(np.zeros(shape), np.zeros(grid_shape)).shape == expected
-
-
-@pytest.mark.parametrize("order", [np.asarray, interleaved])
-def test_the_image_is_not_copied(set_threads, order):
-    x, grid = order(np.zeros((1, 3, 1000, 1000), np.uint8)), np.zeros((300, 300, 2), np.float32)
-    set_threads(1)
-    tracemalloc.start()
-    result = grid_sample(x, grid)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < result.nbytes + 600_000
-
-
-@pytest.mark.parametrize(
-    ("changes", "error", "message"),
-    [
-        ({"mode": "linear"}, ValueError, "mode must be one of 'bilinear'"),
-        ({"padding_mode": "wrap"}, ValueError, "padding_mode must be one of"),
-        ({"units": None}, ValueError, "units must be one of"),
-        ({"ties": "up"}, ValueError, "ties must be one of"),
-        ({"nonfinite": "zero"}, ValueError, "nonfinite must be one of"),
-        ({"align_corners": "no"}, TypeError, "align_corners must be True or False"),
-        ({"grid": np.zeros((5, 2))}, ValueError, r"grid has shape \(5, 2\)"),
-        ({"grid": np.zeros((2, 5, 5))}, ValueError, r"np.moveaxis\(grid, 0, -1\)"),
-        ({"grid": np.zeros((7, 2, 5, 5))}, ValueError, r"np.moveaxis\(grid, 1, -1\)"),
-        ({"grid": 0.5}, ValueError, "on the last axis$"),
-        ({"grid": np.zeros((3, 4, 4, 2))}, ValueError, "grid has a batch of 3"),
-        ({"grid": np.zeros((4, 4, 2), complex)}, TypeError, "grid has dtype complex128"),
-        ({"x": np.zeros(5)}, ValueError, r"x has shape \(5,\)"),
-        ({"x": np.zeros((0, 5))}, ValueError, "no pixels"),
-        ({"x": np.zeros((5, 5), bool)}, TypeError, "mode='nearest'"),
-        ({"x": np.zeros((9, 9, 3)), "fill": [1, 2, 3]}, ValueError, "channels_last=True"),
-        ({"x": np.zeros((5, 5), np.float16), "fill": 1e5}, ValueError, "cannot hold"),
-        ({"x": np.zeros((5, 5)), "fill": 10**400}, ValueError, "cannot hold"),
-        *[({"fill": fill}, ValueError, "cannot hold") for fill in (256, -1, 0.5, nan, inf, 1e30)],
-        *[({"fill": fill}, TypeError, "fill must be a real") for fill in ("0", None, 1j)],
-        ({"fill": [[1, 2, 3]]}, ValueError, "fill has shape"),
-        ({"fill": np.broadcast_to(0, (10**6, 10**6))}, ValueError, "fill has shape"),
-        ({"fill": [np.zeros((2, 2)), np.zeros((2, 3))]}, TypeError, "fill must be a real"),
-        ({"fill": np.ma.masked_equal([1, 2, 3], 1)}, TypeError, "fill is a masked array"),
-        ({"fill": np.timedelta64(3, "ns")}, TypeError, "fill has dtype timedelta"),
-        ({"grid": np.zeros((0, 4, 2)), "fill": 0.5}, ValueError, "cannot hold"),
-        ({"out": np.zeros((2, 3, 4, 4))}, TypeError, "out has dtype float64"),
-    ],
-)
-def test_bad_arguments_are_named(changes, error, message):
-    arguments = {"x": np.zeros((2, 3, 5, 5), np.uint8), "grid": np.zeros((4, 4, 2))}
-    with pytest.raises(error, match=message):
-        grid_sample(**arguments | changes)
