@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import ClassVar
 
+import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -101,14 +102,15 @@ def builds_of(module: Extension) -> list[Extension]:
     """
     package, _, stem = module.name.rpartition(".")
     names = {module.name: []}
-    if VECTOR_CODE.search(Path(module.sources[0]).read_text("utf-8")):
+    code = Path(module.sources[0]).read_text("utf-8")
+    if VECTOR_CODE.search(code):
         names = {f"{package}.{isa}.{stem}": flags for isa, flags in ISA_FLAGS.items()}
     return [
         Extension(
             name,
             module.sources,
             language="c++",
-            include_dirs=["."],
+            include_dirs=[".", *[numpy.get_include()] * ("numpy/arrayobject.h" in code)],
             depends=["setup.py", *map(str, PACKAGE.glob("_simd/*.h"))],
             extra_compile_args=COMPILE_FLAGS + flags,
             extra_link_args=list(LINK_FLAGS),

@@ -1,5 +1,6 @@
 """Checks of a convolution's options and shapes."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fastconv._core.arguments import as_flag, as_int, freeze
@@ -36,14 +37,9 @@ class Options(NamedTuple):
 def forward_options(
     stride: Any, padding: Any, dilation: Any, groups: Any, channels_last: Any
 ) -> Options:
-    return Options(
-        freeze(stride, "stride"),
-        freeze(padding, "padding"),
-        None,
-        freeze(dilation, "dilation"),
-        as_int(groups, "groups", minimum=1),
-        as_flag(channels_last, "channels_last"),
-    )
+    integers = type(stride) is type(padding) is type(dilation) is type(groups) is int
+    check = _plain_options if integers and type(channels_last) is bool else _options
+    return check(stride, padding, None, dilation, groups, channels_last)
 
 
 def transposed_options(
@@ -51,8 +47,23 @@ def transposed_options(
 ) -> Options:
     if output_padding is None:
         raise TypeError("output_padding must be an integer, got None")
-    options = forward_options(stride, padding, dilation, groups, channels_last)
-    return options._replace(output_padding=freeze(output_padding, "output_padding"))
+    return _options(stride, padding, output_padding, dilation, groups, channels_last)
+
+
+def _options(
+    stride: Any, padding: Any, output_padding: Any, dilation: Any, groups: Any, channels_last: Any
+) -> Options:
+    return Options(
+        freeze(stride, "stride"),
+        freeze(padding, "padding"),
+        freeze(output_padding, "output_padding"),
+        freeze(dilation, "dilation"),
+        as_int(groups, "groups", minimum=1),
+        as_flag(channels_last, "channels_last"),
+    )
+
+
+_plain_options = lru_cache(maxsize=64)(_options)  # for integers, which need no freezing
 
 
 def read_filters(shape: tuple[int, ...], rank: int, options: Options) -> Filters:

@@ -75,6 +75,7 @@ cdef void run_block(void* call, Py_ssize_t task, int thread) noexcept nogil:
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class BlockedConvolution:
     cdef DirectRoute route
     cdef const Convolution* conv

@@ -34,17 +34,17 @@ ROUTES = routes
 def convolve(
     const uint8_t[:, :, :, :, :] x, const uint8_t[:, :, :, :, :] weight,
     const uint8_t[:, :, :, :, :] bias, uint8_t[:, :, :, :, :] out,
-    (int, int, int, int, int, int) types, tuple windows, Py_ssize_t groups, bint transposed,
-    dict kept,
+    (int, int, int, int, int) types, int out_type, tuple windows, Py_ssize_t groups,
+    bint transposed, dict kept,
 ):
     """Convolve `x` into `out`, which is not empty.
 
-    `types` holds the codes of the four arrays and of the sums, and the number of values in a word.
+    `types` holds the codes of the three inputs and of the sums, and the values in a word.
     `bias` may be None. `kept` holds this weight's packed forms from earlier calls, or is None.
     """
     cdef Convolution conv
     conv.x, conv.weight = tensor_of(x, types[0]), tensor_of(weight, types[1])
-    conv.out, conv.word = tensor_of(out, types[3]), word_of(types[4], types[5])
+    conv.out, conv.word = tensor_of(out, out_type), word_of(types[3], types[4])
     conv.groups, conv.transposed, conv.non_finite = groups, transposed, False
     conv.bias = NULL
     cdef Scratch bias_words

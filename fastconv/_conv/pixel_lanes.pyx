@@ -25,6 +25,7 @@ cdef enum:
     ENOUGH_ROWS = 24  # that no more phases need join them
     SUM_COST = 2  # of starting a vector of sums and storing it
     COPY_COST = 4
+    LONG_K = 32
 
 # A block's positions as runs of consecutive words. The inner axes may be joined into one run.
 ctypedef struct Runs:
@@ -100,6 +101,7 @@ cdef class PixelLanes(DirectRoute):
         gemm.nr = panel_width(gemm.m, gemm.n, word)
         gemm.b = matrix_at(NULL, plan.strip_group_pitch, 0, gemm.nr)
         gemm.b.offsets = work.offsets
+        gemm.reuses_b = work.k >= LONG_K and (kernel_size(conv) > 1 or not plan.sums_in_place)
         for number in range(runs.count):
             digits, in_strip, in_sums = number, 0, 0
             for axis in range(runs.outer_axis, -1, -1):

@@ -32,8 +32,7 @@ class _Checked(NamedTuple):
     weight_axes: Axes
     is_outsized: bool
     dtype: DType
-    word: int  # the type code of the sums
-    values: int  # 2 where bfloat16 channels are multiplied in pairs
+    types: tuple[int, ...]  # as the kernel takes them
 
 
 @lru_cache(maxsize=256)
@@ -46,7 +45,7 @@ def _check(
     options: Options,
 ) -> _Checked:
     layout = layout_of(x_shape, rank, options.channels_last)
-    dtype, word, has_pairs = _arithmetic(x_dtype, weight_dtype)
+    dtype, codes, has_pairs = _arithmetic(x_dtype, weight_dtype)
     filters, windows, result = resolve(layout, weight_shape, options)
     return _Checked(
         result,
@@ -54,22 +53,22 @@ def _check(
         layout_of(weight_shape, rank, False).axes,
         any(map(is_outsized, windows)),
         dtype,
-        word,
-        2 if has_pairs and filters.inputs > 1 else 1,
+        (*codes, 2 if has_pairs and filters.inputs > 1 else 1),
     )
 
 
 @lru_cache(maxsize=256)
-def _arithmetic(x: DType, weight: DType) -> tuple[DType, int, bool]:
-    """Return the result's dtype, the sums' type code, and whether a word may hold two values."""
+def _arithmetic(x: DType, weight: DType) -> tuple[DType, tuple[int, ...], bool]:
+    """Return the result's dtype, the type codes, and whether a word may hold two channels."""
     if not (is_float(x) or is_float(weight)):
         raise TypeError(
             f"x is {x} and weight is {weight}, but a convolution needs floats: "
             "cast one, as in weight.astype(np.float32)"
         )
     dtype = promote(native(x), native(weight))
+    word = FLOAT64 if dtype == FLOAT64 else FLOAT32
     has_pairs = c_type(x) == c_type(weight) == "BFloat16" and "bf16" in isa.extensions
-    return dtype, type_code(FLOAT64 if dtype == FLOAT64 else FLOAT32), has_pairs
+    return dtype, tuple(map(type_code, (x, weight, dtype, word))), has_pairs
 
 
 def convolve(
@@ -83,7 +82,7 @@ def convolve(
 ) -> Array:
     """Run any convolution. `kept` holds this weight's packed forms from earlier calls."""
     x, weight = as_array(x, "x"), as_array(weight, "weight")
-    layout, windows, weight_axes, outsized, dtype, word, values = _check(
+    layout, windows, weight_axes, outsized, dtype, types = _check(
         x.shape, x.dtype, weight.shape, weight.dtype, rank, options
     )
     if bias is not None:
@@ -92,18 +91,13 @@ def convolve(
     if result.size and outsized:
         result[...] = convolve_outsized(convolve, x, weight, bias, layout, windows, options)
     elif result.size:
-        codes = (
-            type_code(x.dtype),
-            type_code(weight.dtype),
-            type_code(dtype),
-            type_code(result.dtype),
-        )
         run_kernel(
             canonical(x, layout.axes),
             canonical(weight, weight_axes),
             None if bias is None else canonical(bias, _BIAS_AXES),
             canonical(result, layout.axes),
-            (*codes, word, values),
+            types,
+            type_code(result.dtype),
             windows,
             options.groups,
             options.output_padding is not None,

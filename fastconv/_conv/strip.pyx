@@ -81,21 +81,29 @@ cdef void fill_segments(
     cdef const StripAxis* layout = &plan.strip[axis]
     cdef Py_ssize_t taps = region.taps[axis].count, segments = min(layout.segments, taps)
     cdef Py_ssize_t start = first_input(along, region, axis), stride = conv.x.strides[axis]
-    cdef Py_ssize_t first = 0, end
-    cdef Range cells, needed = Range(0, (region.positions[axis].count - 1) * layout.spacing + 1)
+    cdef Py_ssize_t first = 0, end, lag
+    cdef Range cells, following
+    cdef Range needed = Range(0, (region.positions[axis].count - 1) * layout.spacing + 1)
     cdef Box box
     needed.count += (taps - 1) // layout.period * layout.shift
     while first < segments:
-        # Segments with the same padding make one box, which can then be read in order.
-        cells, end = cells_with_inputs(along, layout, start, first, needed), first + 1
-        while end < segments and is_same(
-            cells_with_inputs(along, layout, start, end, needed), cells
-        ):
-            end += 1
+        # Like segments make one box, which can then be read in order. A pair may also be a cell
+        # out of step, as padding leaves the two halves of a stride of 2.
+        cells, end, lag = cells_with_inputs(along, layout, start, first, needed), first + 1, 0
+        while end < segments and lag == 0:
+            following = cells_with_inputs(along, layout, start, end, needed)
+            if following.count != cells.count:
+                break
+            if following.first != cells.first and end > first + 1:
+                break
+            lag, end = following.first - cells.first, end + 1
         if cells.count:
             box = outer[0]
             add_axis(&box, cells.count, layout.step * stride, layout.pitch)
-            add_axis(&box, end - first, along.dilation * stride, layout.segment_pitch)
+            add_axis(
+                &box, end - first, (along.dilation + lag * layout.step) * stride,
+                layout.segment_pitch + lag * layout.pitch,
+            )
             fill_segments(
                 skip(strip, first * layout.segment_pitch + cells.first * layout.pitch, conv.word),
                 source + (start + first * along.dilation + cells.first * layout.step) * stride,

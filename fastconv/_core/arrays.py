@@ -1,32 +1,37 @@
 """Taking arrays in, and handing results back through ``out=``."""
 
-import math
-import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fastconv._core.buffers import address
+from fastconv._core.buffers import empty as _empty
 from fastconv._core.dtypes import Array, DType, c_type, native
 from fastconv._core.foreign import from_foreign
 
-_CACHE_LINE = 64
-_WORTH_ALIGNING_BYTES = 1 << 15
+_USUAL_DTYPES = frozenset(map(np.dtype, "efdbhilBHIL?"))  # quicker to look up than any other
 _OVERLAP_EFFORT: Any = 1000  # candidates that NumPy tries before it assumes that views overlap
+
+empty: Callable[[tuple[int, ...], DType], Array] = _empty
 
 
 def as_array(value: Any, name: str) -> Array:
     """Return `value` as an array of a supported dtype. Kernels read any array where it lies."""
     array = value if type(value) is np.ndarray else from_foreign(value, name)
-    dtype = array.dtype
-    if c_type(dtype) is None:
-        if array.ndim == 0 and dtype.kind in "OSU":
+    if array.dtype not in _USUAL_DTYPES:
+        if array.ndim == 0 and array.dtype.kind in "OSU":
             raise TypeError(f"{name} must be an array, got {type(value).__name__}")
+        check_dtype(array.dtype, name)
+    return array
+
+
+def check_dtype(dtype: DType, name: str) -> None:
+    """Refuse an array's dtype, unless the kernels read it."""
+    if c_type(dtype) is None:
         raise TypeError(
             f"{name} has dtype {dtype}, but must hold floats, integers or bools of at most 64 "
             f"bits: {_conversion_hint(dtype, name)}"
         )
-    return array
 
 
 def _conversion_hint(dtype: DType, name: str) -> str:
@@ -44,19 +49,6 @@ def as_native(value: Any, name: str) -> Array:
     if array.dtype.isnative and array.flags.aligned:
         return array
     return array.astype(native(array.dtype))
-
-
-def empty(shape: tuple[int, ...], dtype: DType) -> Array:
-    """Like ``np.empty``, but a large array starts on a cache line, so no vector straddles two."""
-    size = math.prod(shape) * dtype.itemsize
-    if 0 < size < _WORTH_ALIGNING_BYTES:
-        return np.empty(shape, dtype)
-    if math.prod(filter(None, shape)) * dtype.itemsize > sys.maxsize - _CACHE_LINE:
-        raise MemoryError(f"an array of shape {shape} and dtype {dtype} cannot fit in memory")
-    if size == 0:
-        return np.empty(shape, dtype)
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -address(memory) % _CACHE_LINE)
 
 
 def check_out(out: Any, shape: tuple[int, ...], dtype: DType, name: str = "out") -> None:

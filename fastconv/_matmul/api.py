@@ -18,7 +18,7 @@ from fastconv._matmul.quantisation import (
     as_zero_points,
     require_bytes,
 )
-from fastconv._matmul.run import Constant, multiply
+from fastconv._matmul.run import Constant, multiply, multiply_plainly
 from fastconv.axes import MatMulAxes
 from fastconv.axes._operations import resolve
 
@@ -63,15 +63,11 @@ def matmul(
     array([[2.],
            [0.]])
     """
-    return multiply(
-        as_array(a, "a"),
-        as_array(b, "b"),
-        None if axes is None else as_axes(axes),
-        None if dtype is None else as_dtype(dtype, "dtype"),
-        bias,
-        None if clip is None else as_bounds(clip),
-        out,
-    )
+    if axes is dtype is bias is clip is out is None and type(a) is type(b) is np.ndarray:
+        return multiply_plainly(a, b)
+    a, b = as_array(a, "a"), as_array(b, "b")
+    dtype = None if dtype is None else as_dtype(dtype, "dtype")
+    return multiply(a, b, as_axes(axes), dtype, bias, as_bounds(clip), out)
 
 
 class MatMul(Prepared):

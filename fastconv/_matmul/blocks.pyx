@@ -69,6 +69,7 @@ cdef inline bint reads_bias_in_place(const Tensor* bias, Word word) noexcept nog
 
 @cython.final
 @cython.no_gc
+@cython.freelist(4)
 cdef class BlockedProduct:
     cdef Route route
     cdef const Product* product

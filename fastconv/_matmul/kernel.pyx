@@ -41,16 +41,19 @@ def multiply(
     const uint8_t[:, :, :, :, :] bias=None, const uint8_t[::1] bounds=None,
     quantisation=None, int constant=0, dict kept=None,
 ):
-    """Compute C = A B for batches of matrices, which broadcast. C is not empty.
+    """Compute C = A B for batches of matrices, which broadcast.
 
     `types` holds the codes of A, B, C and the sums, and the number of values in a word. `bias`
     has the result's dtype, or that of quantised sums, and `bounds` holds two sums.
     `constant` is 1 if A never changes and 2 if B never does; `kept` then holds its packed forms.
     """
     cdef Product product
+    product.c = tensor_of(c, types[2])
+    if product.c.data == NULL:  # it is empty
+        return
     product.a = operand_of(tensor_of(a, types[0]), constant == 1)
     product.b = operand_of(tensor_of(b, types[1]), constant == 2)
-    product.c, product.word = tensor_of(c, types[2]), word_of(types[3], types[4])
+    product.word = word_of(types[3], types[4])
     product.m, product.n = c.shape[ROWS], c.shape[COLUMNS]
     product.k = ceil_div(a.shape[COLUMNS], product.word.values)
     product.bounds = <const char*>NULL if bounds is None else <const char*>&bounds[0]

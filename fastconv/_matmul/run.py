@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._core.arrays import deliver, destination, empty
+from fastconv._core.arrays import check_dtype, deliver, destination, empty
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import Array, DType, type_code
 from fastconv._core.layout import Axes
@@ -17,7 +17,7 @@ from fastconv._matmul.kernel import multiply as run_kernel
 from fastconv._matmul.quantisation import Quantisation
 from fastconv.axes import MatMulAxes
 
-_CANONICAL: Axes = tuple(range(BATCH_AXES + 2))
+_CANONICAL_RANK = BATCH_AXES + 2
 
 
 class Constant(NamedTuple):
@@ -33,9 +33,9 @@ def _check(
     b_shape: Shape,
     a_dtype: DType,
     b_dtype: DType,
-    axes: MatMulAxes | None,
-    dtype: DType | None,
-    quantised: bool,
+    axes: MatMulAxes | None = None,
+    dtype: DType | None = None,
+    quantised: bool = False,
 ) -> tuple[Contraction, DType, DType, tuple[int, ...]]:
     """Return the axes, the dtypes of the result and of the sums, and the kernel's `types`."""
     contraction = contract(a_shape, b_shape, axes)
@@ -47,9 +47,21 @@ def _check(
 def _dtypes(
     a: DType, b: DType, wanted: DType | None, quantised: bool, is_short: bool
 ) -> tuple[DType, DType, tuple[int, ...]]:
+    check_dtype(a, "a")
+    check_dtype(b, "b")
     result = wanted if quantised and wanted else result_dtype(a, b, wanted)
     word, values = arithmetic_of(a, b, result, is_short)
     return result, word, (*map(type_code, (a, b, result, word)), values)
+
+
+def multiply_plainly(a: Array, b: Array) -> Array:
+    """`multiply` without any option. For tiny matrices, those take a third of the time."""
+    (shape, a_axes, b_axes, c_axes), dtype, _, types = _check(a.shape, b.shape, a.dtype, b.dtype)
+    if len(c_axes) > _CANONICAL_RANK:
+        return multiply(a, b, None, None, None, None, None)
+    c = empty(shape, dtype)
+    run_kernel(canonical(a, a_axes), canonical(b, b_axes), canonical(c, c_axes), types)
+    return c
 
 
 def multiply(
@@ -72,16 +84,14 @@ def multiply(
     if bias is not None:
         bias = as_bias(bias, shape, word if quantisation else dtype)
         bias_axes = broadcast_axes(contraction, bias.ndim)
-    if out is None:
-        c = empty(shape, dtype)
-    else:
-        c = destination(shape, dtype, out, (a, b, bias))
+    c = destination(shape, dtype, out, (a, b, bias))
+    if c is out:  # it may have the other byte order
         types = (*types[:2], type_code(c.dtype), *types[3:])
     if not c.size:
         return deliver(c, out)
     limits = bounds and bounds_as_words(bounds, dtype, word).view(np.uint8)
 
-    if len(c_axes) > len(_CANONICAL):
+    if len(c_axes) > _CANONICAL_RANK:
         arrays = [(a, a_axes), (b, b_axes), (c, c_axes), *[(bias, bias_axes)] * (bias is not None)]
         for left, right, result, *addend in _split_batch(arrays):
             run_kernel(left, right, result, types, *addend or [None], limits, quantisation)
@@ -97,7 +107,7 @@ def multiply(
             1 + (constant.name == "b") if constant else 0,
             constant and constant.packed,
         )
-    return c if out is None else deliver(c, out)
+    return deliver(c, out)
 
 
 def _split_batch(arrays: list[tuple[Array, Axes]]) -> Iterator[list[Any]]:
@@ -124,7 +134,7 @@ def _split_batch(arrays: list[tuple[Array, Axes]]) -> Iterator[list[Any]]:
         for (array, axes), strides in zip(arrays, batch_strides)
     ]
     for index in np.ndindex(sizes[:-BATCH_AXES]):
-        yield [canonical(view[index], _CANONICAL) for view in views]
+        yield [canonical(view[index], tuple(range(_CANONICAL_RANK))) for view in views]
 
 
 def _stride(array: Array, axis: int | None) -> int:

@@ -11,7 +11,7 @@ from .route cimport Packing, Route
 
 cdef enum:
     STREAMS = 8  # rows of B at a time: the ways of an L1 set
-    NEARBY_BYTES = 16 << 10  # or more of them, if they lie this close together
+    NEARBY_BYTES = 4 << 10  # or more of them, if they lie this close together
     SAME_SET_BYTES = 4096  # rows this far apart compete for one L1 set
     SUMS_BYTES = 128 << 10
     MEMORY_BOUND_ROWS = 3  # so few rows wait for memory, and leave registers for a wider tile

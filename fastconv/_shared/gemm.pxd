@@ -15,6 +15,7 @@ ctypedef struct Gemm:
     Py_ssize_t items, m, n, k, nr
     Matrix a, b, c
     bint accumulate
+    bint reuses_b  # with offsets into B: its steps overlap, so a panel should stay in L1
     Epilogue epilogue
 
 cdef Word word_of(int type_code, int values) noexcept nogil

@@ -17,12 +17,15 @@ from fastconv._simd.dot cimport SIMD_HAS_INT16_PAIRS
 from fastconv._simd.vec cimport SIMD_BYTES
 
 from .registers cimport MAX_MR, mr_for
+from .sizes cimport magnitude
 from .tile cimport INDEXED_A, INDEXED_B, STRIDED, SUM_REGISTERS, Series, Tile, multiply_tile
 from .word cimport skip
 
 cdef enum:
-    LONG_K = 32  # from here on, it pays to keep a panel of pixels in L1 for all rows
     FEW_TILES = 4
+    # How far ahead B is prefetched. The hardware follows a walk down its rows poorly.
+    AHEAD_ROWS = 8
+    AHEAD_BYTES = 8 << 10
 
 ctypedef void (*MicroKernel)(const Tile* tile, const void* like) noexcept nogil
 
@@ -48,12 +51,15 @@ cdef void multiply(const Gemm* gemm) noexcept nogil:
     tile.offsets = gemm.a.offsets if gemm.a.offsets else gemm.b.offsets
     tile.k, tile.values, tile.accumulate = gemm.k, gemm.word.values, gemm.accumulate
     tile.epilogue = gemm.epilogue
+    tile.b_ahead = gemm.b.row_pitch * max(
+        <Py_ssize_t>AHEAD_ROWS, AHEAD_BYTES // max(magnitude(gemm.b.row_pitch) * gemm.word.size, 1)
+    )
 
     if gemm.items > 1 and gemm.n <= gemm.nr and gemm.m <= FEW_TILES * mr:
         along_items(gemm, kernel, &tile, mr)
         return
     for item in range(gemm.items):
-        if gemm.n <= gemm.nr or (gemm.b.offsets and gemm.k >= LONG_K and gemm.m > mr):
+        if gemm.n <= gemm.nr or (gemm.b.offsets and gemm.reuses_b and gemm.m > mr):
             down_panels(gemm, kernel, &tile, mr, item)
         else:
             across_rows(gemm, kernel, &tile, mr, item)

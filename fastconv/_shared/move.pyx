@@ -41,6 +41,7 @@ cdef extern from * nogil:
 
 cdef enum:
     FEWEST_LANES = 4  # fewer elements than this are quicker to copy one by one
+    AHEAD_BYTES = 4096
     MAX_LANES = SIMD_BYTES // 4
 
 # Elements that are wide enough to transpose. Only their size matters.
@@ -56,7 +57,7 @@ ctypedef struct Side:
 ctypedef struct Rectangle:
     Side rows, columns  # if either is contiguous in the target, the columns are
     int size
-    bint swaps
+    bint reading, swaps
     # For `shuffle_runs`: a run is as many groups of elements as one shuffle can bring together.
     Py_ssize_t group_bytes, run_groups, run_start, run_span
     bint whole_words
@@ -76,7 +77,7 @@ cdef void move_box(
     cdef char* source = array if reading else buffer
     cdef char* target = buffer if reading else array
     cdef Py_ssize_t size = format.size
-    rectangle.size, rectangle.swaps = size, format.swapped
+    rectangle.size, rectangle.reading, rectangle.swaps = size, reading, format.swapped
     rectangle.columns = side_of(box.axes[0], size, reading)
     rectangle.rows = side_of(box.axes[1], size, reading)
     if magnitude(rectangle.rows.target) == size and magnitude(rectangle.columns.target) != size:
@@ -167,6 +168,10 @@ cdef void copy_rows(char* target, const char* source, const Rectangle* rectangle
     cdef Side rows = rectangle.rows
     cdef Py_ssize_t length = rectangle.columns.extent * rectangle.size, row, x
     cdef Py_ssize_t last = length - SIMD_BYTES
+    # The hardware is slow to pick up each new row.
+    cdef Py_ssize_t ahead = AHEAD_BYTES
+    if length < AHEAD_BYTES:
+        ahead = rows.source * (AHEAD_BYTES // length)
     cdef const uint8_t* start
     cdef uint8_t* to
     for row in range(rows.extent):
@@ -175,6 +180,7 @@ cdef void copy_rows(char* target, const char* source, const Rectangle* rectangle
             store_part(to, load_part(start, length), length)
             continue
         for x from 0 <= x < last by SIMD_BYTES:
+            prefetch_far(start + ahead + x)
             store(to + x, load(start + x))
         store(to + last, load(start + last))  # overlapping the one before is cheaper than a mask
 
@@ -285,23 +291,27 @@ cdef void subsample(word* target, const char* source, const Rectangle* rectangle
     cdef const word* like = NULL
     cdef Side rows = rectangle.rows, columns = rectangle.columns
     cdef Py_ssize_t width = lanes(like), count = min(columns.extent, width), row, x
+    cdef Py_ssize_t last = (columns.extent - count) * sizeof(word)
     cdef const char* start
+    cdef char* to
     cdef Vec[word] words, more = zeros(like)
     cdef word value
     for row in range(rows.extent):
-        for x from 0 <= x < columns.extent by width:
-            x = min(x, columns.extent - count)
-            start = source + row * rows.source + x * columns.source
-            if columns.source == 0:
-                memcpy(&value, start, sizeof(word))
-                words = repeat_bits(value)
-            else:
-                if x + width < columns.extent:
-                    more = load_words(start + SIMD_BYTES, width, like)
-                elif 2 * count > width:
-                    more = load_words(start + SIMD_BYTES, 2 * count - 1 - width, like)
-                words = even_lanes(load_words(start, 2 * count - 1, like), more)
-            store_words(<char*>target + row * rows.target + x * sizeof(word), words, count)
+        start, to = source + row * rows.source, <char*>target + row * rows.target
+        if columns.source == 0:
+            memcpy(&value, start, sizeof(word))
+            words = repeat_bits(value)
+            for x from 0 <= x < last by SIMD_BYTES:
+                store_words(to + x, words, width)
+        else:
+            for x from 0 <= x < last by SIMD_BYTES:
+                words = load_words(start + 2 * x, width, like)
+                words = even_lanes(words, load_words(start + 2 * x + SIMD_BYTES, width, like))
+                store_words(to + x, words, width)
+            if 2 * count > width:
+                more = load_words(start + 2 * last + SIMD_BYTES, 2 * count - 1 - width, like)
+            words = even_lanes(load_words(start + 2 * last, 2 * count - 1, like), more)
+        store_words(to + last, words, count)
 
 
 cdef inline Vec[word] repeat_bits(word value) noexcept nogil:
@@ -338,6 +348,7 @@ cdef inline void interleave_ways(
                     target + (x * ways + way * width) * sizeof(word), parts[way],
                     count * ways - way * width,
                 )
+                prefetch_far(target + (x * ways + way * width) * sizeof(word) + AHEAD_BYTES)
 
 
 cdef inline void interleave_rows(
@@ -404,30 +415,47 @@ cdef void transposed(
 ) noexcept nogil:
     cdef const word* like = NULL
     cdef Side rows = rectangle.rows, columns = rectangle.columns
-    cdef Vec[word] square[MAX_LANES]
-    cdef Py_ssize_t width = lanes(like), row, column, i
-    cdef Py_ssize_t high = min(rows.extent, width), wide = min(columns.extent, width)
-    cdef const char* start
-    cdef char* to
-    for column from 0 <= column < columns.extent by width:
-        column = min(column, columns.extent - wide)  # a last square overlaps the one before it
+    cdef Py_ssize_t width = lanes(like), row, column
+    # The inner loop follows the array's rows, since the buffer is in the cache.
+    if rectangle.reading:
+        for column from 0 <= column < columns.extent by width:
+            for row from 0 <= row < rows.extent by width:
+                transpose_square(<char*>target, source, rows, columns, row, column, True, like)
+    else:
         for row from 0 <= row < rows.extent by width:
-            row = min(row, rows.extent - high)
-            start = source + row * sizeof(word) + column * columns.source
-            to = <char*>target + row * rows.target + column * sizeof(word)
-            if high == width:
-                for i in range(width):
-                    square[i] = load_words(start + min(i, wide - 1) * columns.source, width, like)
-                    prefetch_far(start + (width + i) * columns.source)
-            else:
-                for i in range(width):
-                    square[i] = load_words(start + min(i, wide - 1) * columns.source, high, like)
-            transpose(square, like)
-            if wide == width:
-                for i in range(width):
-                    if i < high:
-                        store_words(to + i * rows.target, square[i], width)
-            else:
-                for i in range(width):
-                    if i < high:
-                        store_words(to + i * rows.target, square[i], wide)
+            for column from 0 <= column < columns.extent by width:
+                transpose_square(<char*>target, source, rows, columns, row, column, False, like)
+
+
+cdef inline void transpose_square(
+    char* target, const char* source, Side rows, Side columns, Py_ssize_t row, Py_ssize_t column,
+    bint reading, const word* like,
+) noexcept nogil:
+    """Also prefetch the array's part of the square that is due one row of squares later."""
+    cdef Vec[word] square[MAX_LANES]
+    cdef Py_ssize_t width = lanes(like), i
+    cdef Py_ssize_t high = min(rows.extent, width), wide = min(columns.extent, width)
+    # A last square overlaps the one before it.
+    row, column = min(row, rows.extent - high), min(column, columns.extent - wide)
+    source += row * sizeof(word) + column * columns.source
+    target += row * rows.target + column * sizeof(word)
+    for i in range(width):
+        if reading:
+            prefetch_far(source + (width + i) * columns.source)
+        else:
+            prefetch_far(target + (width + i) * rows.target)
+    if high == width:
+        for i in range(width):
+            square[i] = load_words(source + min(i, wide - 1) * columns.source, width, like)
+    else:
+        for i in range(width):
+            square[i] = load_words(source + min(i, wide - 1) * columns.source, high, like)
+    transpose(square, like)
+    if wide == width:
+        for i in range(width):
+            if i < high:
+                store_words(target + i * rows.target, square[i], width)
+    else:
+        for i in range(width):
+            if i < high:
+                store_words(target + i * rows.target, square[i], wide)

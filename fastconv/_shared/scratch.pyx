@@ -72,6 +72,8 @@ cdef class Scratch:
 
     cdef int allocate(self, int shares) except -1:
         cdef int share, piece
+        if self.pieces == 0:
+            return 0
         self.memory = <char*>PyMem_Malloc(shares * self.share_bytes + CACHE_LINE)
         if self.memory == NULL:
             raise MemoryError(f"no room for {shares * self.share_bytes} bytes of scratch")

@@ -4,7 +4,7 @@
 from libc.stdint cimport int32_t
 
 from fastconv._core.dtypes cimport number
-from fastconv._simd.convert cimport load_up_to
+from fastconv._simd.convert cimport load_up_to, store_up_to
 from fastconv._simd.dot cimport (
     SIMD_HAS_INT16_PAIRS,
     SIMD_MAY_HAVE_BFLOAT16_PAIRS,
@@ -18,6 +18,8 @@ from fastconv._simd.vec cimport (
     lanes,
     load,
     opaque,
+    prefetch,
+    prefetch_far,
     splat,
     store,
     store_part,
@@ -26,9 +28,12 @@ from fastconv._simd.vec cimport (
 
 from .epilogue cimport Epilogue, add_bias, clip
 from .registers cimport MAX_MR, MAX_VECTORS
+from .sizes cimport CACHE_LINE
 
 cdef enum:
     SUM_REGISTERS = SIMD_REGISTERS * 3 // 4  # the rest hold operands
+    PREFETCH_K = 16  # a shorter sum casts no shadow
+    HAS_MASKED_STORES = SIMD_BYTES // 64
     EDGE_WORDS = MAX_MR * SIMD_BYTES // 4
 
 # Where step k finds its operands. A convolution reads its pixels through a table of offsets.
@@ -56,13 +61,14 @@ ctypedef struct Tile:
     const Py_ssize_t* a_rows
     const Py_ssize_t* c_rows
     Py_ssize_t b_pitch
+    Py_ssize_t b_ahead  # from a row of B to the one that is prefetched meanwhile
     const Py_ssize_t* offsets
     Epilogue epilogue
     Series series
 
 
 cdef inline void multiply_shape(
-    const Tile* tile, const number* like, Addressing addressing, int values, int rows, int vectors
+    Tile* tile, const number* like, Addressing addressing, int values, int rows, int vectors
 ) noexcept nogil:
     """The arguments after `like` are constants, so loops unroll and sums stay in registers."""
     cdef Vec[number] sums[MAX_MR][MAX_VECTORS]
@@ -71,19 +77,27 @@ cdef inline void multiply_shape(
     cdef const number* a[MAX_MR]
     cdef const number* b
     cdef const number* b_row
-    cdef Py_ssize_t width = lanes(like), turn, k, at, row, v
+    cdef number edge_words[EDGE_WORDS]
+    cdef number* edge = edge_words
+    cdef Py_ssize_t width = lanes(like), tail = tile.columns - (vectors - 1) * width
+    cdef Py_ssize_t _turn, k, at, row, v
 
-    for turn in range(tile.series.count):
-        b = <const number*>tile.b + turn * tile.series.b
+    for _turn in range(tile.series.count):
+        b = <const number*>tile.b
         for row in range(rows):
-            a[row] = <const number*>tile.a + turn * tile.series.a
-            a[row] += tile.a_rows[turn * tile.series.rows + row]
+            a[row] = <const number*>tile.a + tile.a_rows[row]
             for v in range(vectors):
                 sums[row][v] = zeros(like)
+
+        if tile.k >= PREFETCH_K:
+            prefetch_sums(tile, like, rows, vectors)
 
         for k in range(tile.k):
             b_row = opaque(b + tile.offsets[k]) if addressing == INDEXED_B else b + k * tile.b_pitch
             at = tile.offsets[k] if addressing == INDEXED_A else k
+            for v in range(0 if addressing == INDEXED_B else vectors):
+                if v * SIMD_BYTES % CACHE_LINE == 0:
+                    prefetch_far(b_row + tile.b_ahead + v * width)
             # Beside the sums, registers hold the tile's shorter side and one of the other.
             if rows < vectors:
                 for row in range(rows):
@@ -100,57 +114,90 @@ cdef inline void multiply_shape(
                     for v in range(vectors):
                         sums[row][v] = dot_add(left[row], right[v], sums[row][v], values)
 
-        store_sums(tile, turn, sums, like, rows, vectors)
+        # Written out, since a compiler that declined to unroll this would keep the sums in memory.
+        store_row(tile, 0, sums[0], edge, vectors)
+        if rows > 1:
+            store_row(tile, 1, sums[1], edge, vectors)
+        if rows > 2:
+            store_row(tile, 2, sums[2], edge, vectors)
+        if rows > 3:
+            store_row(tile, 3, sums[3], edge, vectors)
+        if rows > 4:
+            store_row(tile, 4, sums[4], edge, vectors)
+            store_row(tile, 5, sums[5], edge, vectors)
+        if rows > 6:
+            store_row(tile, 6, sums[6], edge, vectors)
+            store_row(tile, 7, sums[7], edge, vectors)
+        if not HAS_MASKED_STORES and tail < width:
+            for row in range(tile.rows):
+                store_part(
+                    <number*>tile.c + tile.c_rows[row] + tile.columns - tail,
+                    load(edge + row * width), tail,
+                )
+        advance(tile, sizeof(number))
 
 
-cdef inline void store_sums(
-    const Tile* tile, Py_ssize_t turn, void* registers, const number* like, int rows, int vectors
+cdef inline void advance(Tile* tile, Py_ssize_t size) noexcept nogil:
+    """Move on to the next tile of the series."""
+    tile.a += tile.series.a * size
+    tile.b += tile.series.b * size
+    tile.c += tile.series.c * size
+    if tile.epilogue.bias:
+        tile.epilogue.bias += tile.series.bias * size
+    tile.a_rows += tile.series.rows
+    tile.c_rows += tile.series.rows
+
+
+cdef inline void prefetch_sums(
+    const Tile* tile, const number* like, int rows, int vectors
 ) noexcept nogil:
-    """Add C if the tile accumulates, apply the epilogue, and store."""
-    cdef Vec[number]* sums = <Vec[number]*>registers
-    cdef number* c = <number*>tile.c + turn * tile.series.c
-    cdef const Py_ssize_t* c_rows = tile.c_rows + turn * tile.series.rows
-    cdef const number* bias = <const number*>tile.epilogue.bias
-    cdef Py_ssize_t width = lanes(like), last = vectors - 1, tail = tile.columns - last * width
-    cdef Py_ssize_t row, v, i, count
-    cdef number edge[EDGE_WORDS]
-    if tile.accumulate:
-        for row in range(rows):
-            for v in range(vectors):
-                i, count = row * MAX_VECTORS + v, tail if v == last else width
-                sums[i] = sums[i] + load_up_to(c + c_rows[row] + v * width, count, like)
-    if bias:
-        bias += turn * tile.series.bias
-        for row in range(rows):
-            if tile.epilogue.column_pitch:
-                for v in range(vectors):
-                    i, count = row * MAX_VECTORS + v, tail if v == last else width
-                    sums[i] = add_bias(sums[i], bias + v * width, count, True)
-            else:
-                for v in range(vectors):
-                    i = row * MAX_VECTORS + v
-                    sums[i] = add_bias(sums[i], bias, width, False)
-            bias += tile.epilogue.row_pitch
-    if tile.epilogue.bounds:
-        for row in range(rows):
-            for v in range(vectors):
-                i = row * MAX_VECTORS + v
-                sums[i] = clip(sums[i], &tile.epilogue, like)
-
+    """Fetch the tile's part of C in the shadow of its arithmetic."""
+    cdef const number* c
+    cdef Py_ssize_t row, v
     for row in range(rows):
+        c = <const number*>tile.c + tile.c_rows[row]
+        for v in range(vectors):
+            if v * SIMD_BYTES % CACHE_LINE == 0:
+                prefetch(c + v * lanes(like))
+
+
+cdef inline void store_row(
+    const Tile* tile, int row, void* registers, number* edge, int vectors
+) noexcept nogil:
+    """Add C if the tile accumulates, apply the epilogue, and store.
+
+    Without masked stores, a partial store is long code. Such a last vector goes to `edge`.
+    """
+    cdef Vec[number]* sums = <Vec[number]*>registers
+    cdef number* c = <number*>tile.c + tile.c_rows[row]
+    cdef const number* bias = <const number*>tile.epilogue.bias
+    cdef Py_ssize_t width = lanes(c), last = vectors - 1, tail = tile.columns - last * width, v
+    if tile.accumulate:
         for v in range(last):
-            store(c + c_rows[row] + v * width, sums[row * MAX_VECTORS + v])
-        store(
-            c + c_rows[row] + last * width if tail == width else &edge[row * width],
-            sums[row * MAX_VECTORS + last],
-        )
-    if tail < width:  # a loop that is not unrolled, since a partial store is long code
-        for row in range(tile.rows):
-            store_part(c + c_rows[row] + last * width, load(&edge[row * width]), tail)
+            sums[v] = sums[v] + load(c + v * width)
+        sums[last] = sums[last] + load_up_to(c + last * width, tail, c)
+    if bias:
+        bias += row * tile.epilogue.row_pitch
+        if tile.epilogue.column_pitch:
+            for v in range(last):
+                sums[v] = add_bias(sums[v], bias + v * width, width, True)
+            sums[last] = add_bias(sums[last], bias + last * width, tail, True)
+        else:
+            for v in range(vectors):
+                sums[v] = add_bias(sums[v], bias, width, False)
+    if tile.epilogue.bounds:
+        for v in range(vectors):
+            sums[v] = clip(sums[v], &tile.epilogue, c)
+    for v in range(last):
+        store(c + v * width, sums[v])
+    if HAS_MASKED_STORES:
+        store_up_to(c + last * width, sums[last], tail)
+    else:
+        store(c + last * width if tail == width else edge + row * width, sums[last])
 
 
 cdef inline void multiply_rows(
-    const Tile* tile, const number* like, Addressing addressing, int values, int rows
+    Tile* tile, const number* like, Addressing addressing, int values, int rows
 ) noexcept nogil:
     cdef Py_ssize_t width = lanes(like)
     if rows * 4 <= SUM_REGISTERS and tile.columns > 3 * width:
@@ -164,7 +211,7 @@ cdef inline void multiply_rows(
 
 
 cdef inline void multiply_words(
-    const Tile* tile, const number* like, Addressing addressing, int values
+    Tile* tile, const number* like, Addressing addressing, int values
 ) noexcept nogil:
     if tile.rows == 8:
         multiply_rows(tile, like, addressing, values, 8)
