@@ -38,6 +38,7 @@ cdef enum:
 
     COPY_COST = 4  # of a vector, in multiply-adds
     TRANSPOSING_COST = 8
+    ROW_COST = 4
 
 
 cdef inline double schedule_for(
@@ -113,16 +114,29 @@ cdef inline double lay_out(
         words = <double>plan.strip_words * pixel_blocks(plan) * ceil_div(conv.groups, plan.groups)
         if plan.per_channel:
             words *= ceil_div(conv.outputs, plan.block[C])
-        cost += words * copy_cost(conv, plan.planar_strip)
+        cost += words * copy_cost(
+            conv, plan.planar_strip, plan.strip[W].length, plan.strip[W].step, conv.converts_x
+        )
     if not plan.sums_in_place:
         words = all_positions(plan) * conv.groups * conv.outputs * phase_count(conv)
-        cost += words * copy_cost(conv, plan.planar_sums)
+        cost += words * copy_cost(
+            conv, plan.planar_sums, plan.block[W], min(conv.axes[W].out_stride, 2), False
+        )
     return cost
 
 
-cdef inline double copy_cost(const Convolution* conv, bint planar) noexcept nogil:
-    """The cost of copying one word between an array and scratch."""
-    return <double>(TRANSPOSING_COST if planar == conv.interleaved else COPY_COST) / conv.word.lanes
+cdef inline double copy_cost(
+    const Convolution* conv, bint planar, Py_ssize_t row, Py_ssize_t step, bint converts
+) noexcept nogil:
+    """The cost of copying a word between an array and scratch, in rows of every `step`-th pixel."""
+    cdef double lanes = conv.word.lanes
+    cdef double per_word = (TRANSPOSING_COST if planar == conv.interleaved else COPY_COST) / lanes
+    if conv.interleaved or not planar:
+        return per_word
+    per_word *= min(step, conv.word.lanes // 2)
+    if converts and step > 1:  # through a stage, or one by one if words hold pairs
+        per_word = 2 * per_word if conv.word.values == 1 else 8
+    return (per_word * round_up(row, conv.word.lanes) + ROW_COST * min(step, 3)) / row
 
 
 cdef inline Py_ssize_t task_bytes(const Convolution* conv, const Schedule* plan) noexcept nogil:

@@ -27,8 +27,14 @@ from .phases cimport (
     taps_of,
     taps_reading,
 )
-from .in_place cimport first_input, first_output, settle_in_place, weights_lie_as_rows
-from .schedule cimport SLIDING_ROWS, Region, pixel_blocks, position_pitch, task_count
+from .in_place cimport (
+    first_input,
+    first_output,
+    settle_in_place,
+    weights_lie_as_columns,
+    weights_lie_as_rows,
+)
+from .schedule cimport SLIDING_ROWS, Region, all_positions, pixel_blocks, position_pitch, task_count
 from .strip cimport fill_strip, list_offsets
 from .sums cimport write_sums
 from .weights cimport (
@@ -42,10 +48,11 @@ from .weights cimport (
 )
 
 cdef enum:
+    FEW_PIXELS = 12  # packing a matrix of weights for so few costs more than it saves
     # Weights that few tasks read are packed by each of those, and so never leave its cache.
     FEW_READERS = 2
     FEWEST_OWN_BYTES = 256 << 10  # in all
-    MOST_OWN_BYTES = 3 << 20  # for one task
+    MOST_OWN_BYTES = 5 << 20  # for one task
 
 # What a thread's scratch holds from its last task.
 ctypedef struct Contents:
@@ -102,9 +109,14 @@ cdef class BlockedConvolution:
         self.panel_pitch = panel_pitch(conv, self.layout)
         self.group_pitch = group_pitch(conv, self.layout)
         cdef bint clips = plan.clips[D] or plan.clips[H] or plan.clips[W]
+        cdef bint has_few_pixels = kept is None and all_positions(plan) <= FEW_PIXELS
         if self.layout.width == 1 and weights_lie_as_rows(conv) and not clips:
             self.weights = conv.weight.data
             self.panel_pitch = conv.weight.strides[N] // conv.word.size
+            self.group_pitch = conv.group_stride // conv.word.size
+        elif self.layout.taps_first and has_few_pixels and weights_lie_as_columns(conv):
+            self.weights, self.panel_pitch = conv.weight.data, self.layout.channels
+            self.layout.width = conv.weight.strides[C] // conv.word.size
             self.group_pitch = conv.group_stride // conv.word.size
         elif not (
             kept is None and pixel_blocks(plan) <= FEW_READERS

@@ -3,7 +3,7 @@
 from fastconv._shared.tensor cimport AXES, C, D, N, W, Tensor
 from fastconv._shared.word cimport is_word
 
-from .convolution cimport Convolution
+from .convolution cimport Convolution, kernel_size
 from .phases cimport Phases
 from .schedule cimport Region, Schedule, StripAxis
 
@@ -80,3 +80,13 @@ cdef inline bint weights_lie_as_rows(const Convolution* conv) noexcept nogil:
             return False
         stride *= conv.weight.shape[axis]
     return holds_words(conv, &conv.weight) and not conv.transposed
+
+
+cdef inline bint weights_lie_as_columns(const Convolution* conv) noexcept nogil:
+    """Whether the weights are a matrix of words whose rows are whole vectors of output channels."""
+    cdef const Tensor* weight = &conv.weight
+    return (
+        holds_words(conv, weight) and kernel_size(conv) == 1
+        and conv.outputs % conv.word.lanes == 0 and weight.strides[N] == conv.word.size
+        and weight.strides[C] >= conv.outputs * conv.word.size
+    )

@@ -10,9 +10,12 @@
 from fastconv._shared.sizes cimport Range, ceil_div, floor_div, gcd
 from fastconv._shared.window cimport Window
 
+cdef enum:
+    FEW_PHASES = 8
+
 ctypedef struct Phases:
     Py_ssize_t size, out_size, kernel
-    Py_ssize_t count  # of those that have a tap
+    Py_ssize_t count  # any further ones have no tap
     Py_ssize_t period  # elements of the kernel that lie this far apart share a phase
     Py_ssize_t taps
     Py_ssize_t full  # so many phases have all taps; the later ones lack tap 0
@@ -30,6 +33,8 @@ cdef inline Phases phases_of(Window window, bint transposed) noexcept nogil:
         common = gcd(window.stride, window.dilation)
         axis.period, axis.dilation = window.stride // common, window.dilation // common
         axis.count, axis.taps = min(axis.kernel, axis.period), ceil_div(axis.kernel, axis.period)
+        if window.dilation == 1 and axis.period <= max(2 * axis.kernel, FEW_PHASES):
+            axis.count = axis.period  # it is quicker to write the few without a tap with the rest
         axis.full = axis.kernel - (axis.taps - 1) * axis.period
         axis.in_stride, axis.first_input = 1, -(axis.taps - 1) * axis.dilation
         axis.out_stride, axis.first_output = window.stride, -window.begin

@@ -26,7 +26,9 @@ cdef class Dots(Route):
 
     cdef double cost(self, const Product* product) noexcept nogil:
         cdef double vectors = ceil_div(product.k, product.word.lanes)
-        cdef double cost = <double>product.m * product.n * (1.5 * vectors + 10)
+        cdef double cost = <double>product.m * product.n * (
+            (1.5 if product.n == 1 else 2.5) * vectors + 14
+        )
         if not (product.b.constant or holds_words_along_k(&product.b, ROWS, product.word)):
             cost += copy_cost(&product.b.tensor, ROWS, product.word) / product.word.values
         return cost + cost_of_a_and_c(product)

@@ -85,8 +85,9 @@ cdef inline double copy_cost(const Tensor* tensor, int axis, Word word) noexcept
     cdef double vectors = ceil_div(tensor.shape[axis], word.lanes)
     if tensor.strides[axis] == tensor.format.size:
         return 6 * vectors * count
-    if tensor.strides[other] != tensor.format.size:
-        return 6 * vectors * count + 2.0 * tensor.shape[axis] * count
+    cdef bint is_bundled = word.values > 1 and tensor.format.size < 4
+    if tensor.strides[other] != tensor.format.size or (is_bundled and tensor.format.size == 1):
+        return 6 * vectors * count + 2.0 * word.values * tensor.shape[axis] * count  # one by one
     return 10 * vectors * (count if count <= 4 else max(count, word.lanes))  # by transposing
 
 

@@ -13,6 +13,7 @@ from fastconv._simd.vec cimport Vec, any_true, bit_cast, is_nan, lanes, splat, z
 from .box cimport Cursor, add_axis, advance, simplify, start_cursor
 from .convert cimport read_words
 from .move cimport move_box
+from .sizes cimport round_up
 from .word cimport skip
 
 cdef enum:
@@ -43,6 +44,10 @@ cdef void pack_box(
     cdef Bundle bundle = Bundle(format, word.values, word.values, k.stride, 128 * flip_sign)
     cdef Py_ssize_t whole = k.extent // word.values, stride = k.stride * word.values
     cdef Box last
+    if k.extent % word.values and k.stride == format.size and k.pitch == 1:
+        if format.native and not flip_sign:
+            pack_ragged_rows(<int32_t*>words, array, bundle, &box, k.extent)
+            return
     if k.extent % word.values:
         last, bundle.present = box, k.extent % word.values
         read_bundles(skip(words, whole * k.pitch, word), array + whole * stride, bundle, &last)
@@ -54,6 +59,33 @@ cdef void pack_box(
         move_box(words, <char*>array, Format(dtypes.INT32, 4, False, False), &box, True)
     else:
         read_bundles(words, array, bundle, &box)
+
+
+cdef void pack_ragged_rows(
+    int32_t* words, const char* array, Bundle bundle, Box* box, Py_ssize_t length
+) noexcept nogil:
+    """Pack contiguous rows along k whose last word is not full, each in one pass."""
+    cdef Py_ssize_t padded = round_up(length, bundle.values), i, j
+    cdef const char* start
+    cdef int32_t* to
+    cdef Cursor cursor
+    simplify(box, 0)
+    start_cursor(&cursor)
+    while not box.empty:
+        for j in range(box.axes[1].extent):
+            for i in range(box.axes[0].extent):
+                start = array + cursor.in_array + i * box.axes[0].stride + j * box.axes[1].stride
+                to = words + cursor.in_buffer + i * box.axes[0].pitch + j * box.axes[1].pitch
+                if bundle.format.size == 2:
+                    copy_fields(<uint16_t*>to, <const uint16_t*>start, length, padded, <uint16_t>0)
+                elif bundle.values == 4:
+                    copy_fields(<uint8_t*>to, <const uint8_t*>start, length, padded, <uint8_t>0)
+                elif bundle.format.code == dtypes.INT8:
+                    copy_fields(<uint16_t*>to, <const int8_t*>start, length, padded, <uint16_t>0)
+                else:
+                    copy_fields(<uint16_t*>to, <const uint8_t*>start, length, padded, <uint16_t>0)
+        if not advance(&cursor, box):
+            return
 
 
 cdef void read_bundles(char* words, const char* array, Bundle bundle, Box* box) noexcept nogil:
@@ -105,9 +137,9 @@ cdef inline void bundle_row(
     if not bundle.format.native or not (adjacent or stride == sizeof(narrow)):
         merge_singly(words, <const char*>data, bundle, stride, count)
     elif adjacent and bundle.values == 4:
-        copy_fields(<uint8_t*>words, data, count * 4, <uint8_t>bundle.flip)
+        copy_fields(<uint8_t*>words, data, count * 4, count * 4, <uint8_t>bundle.flip)
     elif adjacent:
-        copy_fields(<uint16_t*>words, data, count * 2, <uint16_t>0)
+        copy_fields(<uint16_t*>words, data, count * 2, count * 2, <uint16_t>0)
     elif bundle.present == bundle.values == 4:
         merge_rows(words, data, bundle, count, 4, 4)
     elif bundle.present == bundle.values == 2:
@@ -117,12 +149,12 @@ cdef inline void bundle_row(
 
 
 cdef inline void copy_fields(
-    field* fields, const narrow* data, Py_ssize_t count, field flip
+    field* fields, const narrow* data, Py_ssize_t count, Py_ssize_t padded, field flip
 ) noexcept nogil:
-    """Make words of values that already lie side by side."""
+    """Make words of values that already lie side by side, with zeros up to `padded`."""
     cdef Py_ssize_t x
     for x from 0 <= x < count by lanes(fields):
-        store_up_to(fields + x, load_up_to(data + x, count - x, fields) ^ splat(flip), count - x)
+        store_up_to(fields + x, load_up_to(data + x, count - x, fields) ^ splat(flip), padded - x)
 
 
 cdef inline void merge_rows(

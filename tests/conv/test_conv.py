@@ -149,6 +149,14 @@ SHAPES = {
         (3, 1, 16, 16),
         {"stride": 8, "padding": 4, "groups": 3},
     ),
+    "one pixel, groups": ("conv_transpose2d", (3, 4, 1, 1), (4, 3, 5, 2), {"groups": 2}),
+    "stride beyond the kernel": (
+        "conv_transpose2d",
+        (2, 3, 5, 9),
+        (3, 4, 1, 3),
+        {"stride": (2, 5)},
+    ),
+    "pointwise back": ("conv_transpose2d", (1, 18, 2, 3), (18, 80, 1, 1), {"groups": 2}),
     "one pixel": ("conv_transpose2d", (2, 100, 1, 1), (100, 70, 4, 4), {}),
     "sparse phases": (
         "conv_transpose2d",
