@@ -64,16 +64,6 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: DType, name: str = "out")
         raise ValueError(f"{name} is read-only: pass a writeable array")
 
 
-def can_write_directly(out: Array, inputs: tuple[Array | None, ...]) -> bool:
-    """Tell whether a kernel may write a checked `out` while it reads `inputs`."""
-    return (
-        out.flags.aligned
-        and out.dtype.isnative
-        and 0 not in out.strides  # kernels keep running sums in it
-        and not any(array is not None and np.may_share_memory(out, array) for array in inputs)
-    )
-
-
 def destination(
     shape: tuple[int, ...],
     dtype: DType,

@@ -1,4 +1,4 @@
-# The element types that kernels are specialised on. `dtypes.py` maps NumPy's dtypes to them.
+# The element types of the kernels. `dtypes.py` maps NumPy's dtypes to them.
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 

@@ -1,6 +1,5 @@
 """NumPy's dtypes as the kernels know them."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -20,8 +19,6 @@ _C_TYPES = {
     "bool": "uint8_t",
 }
 _SWAPPED = 16  # added to the code of a dtype that is not in the CPU's byte order
-# Memoryviews know neither 16-bit float, so both travel as a struct of their bits.
-_HALF_BITS = np.dtype([("bits", np.uint16)])
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -57,18 +54,3 @@ def promote(first: DType, second: DType) -> DType:
     except TypeError:
         first, second = (FLOAT32 if c_type(d) == "BFloat16" else d for d in (first, second))
         return np.promote_types(first, second)
-
-
-@cache
-def specialise(kernel: Any, *dtypes: DType) -> Callable[..., Any]:
-    """Pick a fused kernel's version, given one dtype for each of its fused types."""
-    version: Callable[..., Any] = kernel[tuple(c_type(dtype) for dtype in dtypes)]
-    return version
-
-
-def as_storage(array: Array) -> Array:
-    """View an array in the dtype that a memoryview of its C type accepts."""
-    dtype = array.dtype
-    if dtype.itemsize == 2 and is_float(dtype):
-        return array.view(_HALF_BITS)
-    return array.view(np.uint8) if dtype.kind == "b" else array
