@@ -72,10 +72,8 @@ def test_the_result_has_the_memory_order_of_x(name):
 
 
 @every_operation
-def test_a_bool_is_true_whatever_its_byte(name, rng, request):
+def test_a_bool_is_true_whatever_its_byte(name, rng):
     """Pillow's 1-bit images hold 255, for one."""
-    if name in ("conv_transpose2d", "conv_transpose3d", "ConvTranspose"):
-        request.applymarker(pytest.mark.xfail(reason="bfloat16 takes a bias's bytes", strict=True))
     for seed, view in enumerate([np.copy, np.copy, np.copy, *VIEWS]):
         call = draw(name, seed)
         call = call.changed(mode="nearest") if "sample" in name and seed % 2 else call
@@ -133,9 +131,7 @@ def large_calls():
 @pytest.mark.any_isa
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("broadcast", large_calls(), ids=lambda call: call.name)
-def test_no_memory_grows_with_a_view(broadcast, set_threads, request):
-    if "bias" in broadcast.arguments:
-        request.applymarker(pytest.mark.xfail(reason="a big-endian bias is copied", strict=True))
+def test_no_memory_grows_with_a_view(broadcast, set_threads):
     set_threads(1)
     call = broadcast.converted(np.ndarray.copy)
     out = call.run()

@@ -30,17 +30,17 @@ ROUTES = routes
 def convolve(
     const uint8_t[:, :, :, :, :] x, const uint8_t[:, :, :, :, :] weight,
     const uint8_t[:, :, :, :, :] bias, uint8_t[:, :, :, :, :] out,
-    (int, int, int, int, int) types, int out_type, tuple windows, Py_ssize_t groups,
+    (int, int, int, int) types, int bias_type, int out_type, tuple windows, Py_ssize_t groups,
     bint transposed, dict kept,
 ):
     """Convolve `x` into `out`, which is not empty.
 
-    `types` holds the codes of the three inputs and of the sums, and the values in a word.
+    `types` holds the codes of `x`, the weight and the sums, and the values in a word.
     `bias` may be None. `kept` holds this weight's packed forms from earlier calls, or is None.
     """
     cdef Convolution conv
     conv.x, conv.weight = tensor_of(x, types[0]), tensor_of(weight, types[1])
-    conv.out, conv.word = tensor_of(out, out_type), word_of(types[3], types[4])
+    conv.out, conv.word = tensor_of(out, out_type), word_of(types[2], types[3])
     conv.groups, conv.transposed, conv.non_finite = groups, transposed, False
     conv.bias = NULL
     split_groups(&conv)
@@ -55,7 +55,7 @@ def convolve(
 
     cdef Scratch bias_words
     if bias is not None:
-        bias_words = as_words(tensor_of(bias, types[2]), folded, conv.word)
+        bias_words = as_words(tensor_of(bias, bias_type), folded, conv.word)
         conv.bias = bias_words.start
     if describe_axes(&conv, moves) or conv.inputs == 0:
         with nogil:

@@ -7,7 +7,7 @@ from fastconv._conv.arguments import Options, as_bias, resolve
 from fastconv._conv.kernel import convolve as run_kernel
 from fastconv._conv.outsized import convolve_outsized, is_outsized
 from fastconv._core import isa
-from fastconv._core.arrays import as_array, deliver
+from fastconv._core.arrays import as_array, cast, deliver
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import (
     FLOAT32,
@@ -68,7 +68,7 @@ def _arithmetic(x: DType, weight: DType) -> tuple[DType, tuple[int, ...], bool]:
     dtype = promote(native(x), native(weight))
     word = FLOAT64 if dtype == FLOAT64 else FLOAT32
     has_pairs = c_type(x) == c_type(weight) == "BFloat16" and "bf16" in isa.extensions
-    return dtype, tuple(map(type_code, (x, weight, dtype, word))), has_pairs
+    return dtype, tuple(map(type_code, (x, weight, word))), has_pairs
 
 
 def convolve(
@@ -86,7 +86,7 @@ def convolve(
         x.shape, x.dtype, weight.shape, weight.dtype, rank, options
     )
     if bias is not None:
-        bias = as_bias(bias, layout.channels).astype(dtype, copy=False)
+        bias = cast(as_bias(bias, layout.channels), dtype)
     result = layout.destination(dtype, x, out, (x, weight, bias))
     if result.size and outsized:
         result[...] = convolve_outsized(convolve, x, weight, bias, layout, windows, options)
@@ -97,6 +97,7 @@ def convolve(
             None if bias is None else canonical(bias, _BIAS_AXES),
             canonical(result, layout.axes),
             types,
+            0 if bias is None else type_code(bias.dtype),
             type_code(result.dtype),
             windows,
             options.groups,

@@ -51,6 +51,15 @@ def as_native(value: Any, name: str) -> Array:
     return array.astype(native(array.dtype))
 
 
+def cast(array: Array, dtype: DType) -> Array:
+    """Give an array a native dtype's values. In the other byte order it already has those."""
+    if native(array.dtype) == dtype:
+        return array
+    if array.dtype.kind == "b":  # ml_dtypes would convert its bytes, which need not be 0 or 1
+        array = np.asarray(array.view(np.uint8) != 0)
+    return array.astype(dtype)
+
+
 def check_out(out: Any, shape: tuple[int, ...], dtype: DType, name: str = "out") -> None:
     """Refuse an ``out=`` that cannot take the result."""
     if not isinstance(out, np.ndarray) or hasattr(out, "mask"):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._core.arrays import as_array
+from fastconv._core.arrays import as_array, cast
 from fastconv._core.dtypes import Array, DType, is_float
 from fastconv.axes import MatMulAxes
 
@@ -65,4 +65,4 @@ def as_bias(bias: Any, shape: tuple[int, ...], dtype: DType) -> Array:
         )
     if is_float(array.dtype) and not is_float(dtype) and not np.isfinite(array).all():
         raise ValueError(f"bias holds NaN or inf, which a result of dtype {dtype} cannot")
-    return array.astype(dtype, copy=False)
+    return cast(array, dtype)

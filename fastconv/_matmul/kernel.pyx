@@ -38,7 +38,7 @@ ROUTES = routes
 def multiply(
     const uint8_t[:, :, :, :, :] a, const uint8_t[:, :, :, :, :] b, uint8_t[:, :, :, :, :] c,
     (int, int, int, int, int) types,
-    const uint8_t[:, :, :, :, :] bias=None, const uint8_t[::1] bounds=None,
+    const uint8_t[:, :, :, :, :] bias=None, int bias_type=0, const uint8_t[::1] bounds=None,
     quantisation=None, int constant=0, dict kept=None,
 ):
     """Compute C = A B for batches of matrices, which broadcast.
@@ -61,7 +61,7 @@ def multiply(
     if bias is None:
         product.bias = Tensor(NULL, [1, 1, 1, 1, 1], [0, 0, 0, 0, 0], product.c.format)
     else:
-        product.bias = tensor_of(bias, types[3] if quantisation else types[2] & ~dtypes.SWAPPED)
+        product.bias = tensor_of(bias, bias_type)
     if quantisation:
         a_zero_points, a_scales, b_zero_points, b_scales = quantisation[:4]
         quantise(&product.a, a_zero_points, a_scales)

@@ -80,10 +80,10 @@ def multiply(
         a.shape, b.shape, a.dtype, b.dtype, axes, dtype, quantisation is not None
     )
     shape, a_axes, b_axes, c_axes = contraction
-    bias_axes = c_axes
+    bias_axes, bias_type = c_axes, 0
     if bias is not None:
         bias = as_bias(bias, shape, word if quantisation else dtype)
-        bias_axes = broadcast_axes(contraction, bias.ndim)
+        bias_axes, bias_type = broadcast_axes(contraction, bias.ndim), type_code(bias.dtype)
     c = destination(shape, dtype, out, (a, b, bias))
     if c is out:  # it may have the other byte order
         types = (*types[:2], type_code(c.dtype), *types[3:])
@@ -94,7 +94,9 @@ def multiply(
     if len(c_axes) > _CANONICAL_RANK:
         arrays = [(a, a_axes), (b, b_axes), (c, c_axes), *[(bias, bias_axes)] * (bias is not None)]
         for left, right, result, *addend in _split_batch(arrays):
-            run_kernel(left, right, result, types, *addend or [None], limits, quantisation)
+            run_kernel(
+                left, right, result, types, *addend or [None], bias_type, limits, quantisation
+            )
     else:
         run_kernel(
             canonical(a, a_axes),
@@ -102,6 +104,7 @@ def multiply(
             canonical(c, c_axes),
             types,
             None if bias is None else canonical(bias, bias_axes),
+            bias_type,
             limits,
             quantisation,
             1 + (constant.name == "b") if constant else 0,
