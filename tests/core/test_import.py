@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,11 @@ def test_import_loads_only_numpy_and_changes_nothing():
         """
     )
     assert set(printed.split()) - {"numpy", "cython_runtime"} == {"fastconv"}
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="Python has a GIL")
+def test_import_leaves_the_gil_off():
+    assert run_python("import sys, fastconv; print(sys._is_gil_enabled())") == "False"
 
 
 @pytest.mark.unsanitized
