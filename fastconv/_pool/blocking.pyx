@@ -77,8 +77,7 @@ cdef int axes_read_in_place(const PoolPlan* plan) noexcept:
     cdef int along = plan.first
     while not plan.routes[along]:
         along += 1
-    cdef bint in_place = plan.encoding == PLAIN and not plan.stages_x
-    return along + 1 if in_place and (<PoolRoute>plan.routes[along]).reads_in_place else 0
+    return along + 1 if plan.reads_x and (<PoolRoute>plan.routes[along]).reads_in_place else 0
 
 
 cdef double scratch_bytes(

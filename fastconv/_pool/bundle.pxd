@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 
 from fastconv._shared.sizes cimport CACHE_LINE
 from fastconv._simd.reduce cimport (
-    Bytes, combine, finish, load_before, neutral, reduction, store_first
+    Bytes, combine, finish, finish_low, load_before, neutral, reduction, store_first
 )
 from fastconv._simd.vec cimport SIMD_BYTES, load, prefetch, store
 
@@ -76,6 +76,15 @@ cdef inline Bytes load_tap(
 
 cdef inline Bytes finished(Bytes total, const LoopArgs* args, const reduction* how) noexcept nogil:
     return finish(total, load(&args.divisors[0]), how) if args.finishes else total
+
+
+cdef inline Bytes finished_part(
+    Bytes total, Py_ssize_t part, const LoopArgs* args, const reduction* how
+) noexcept nogil:
+    """The same for the first bytes of a vector, or all if `part` is WHOLE. Few divide quicker."""
+    if args.finishes and 0 < part <= 16:
+        return finish_low(total, load(&args.divisors[0]), how)
+    return finished(total, args, how)
 
 
 cdef inline void store_totals(

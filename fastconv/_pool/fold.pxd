@@ -17,7 +17,7 @@ ctypedef struct Region:
 
 ctypedef void (*RegionFunction)(PoolWorker* worker, const Region* region) noexcept nogil
 
-cdef bint can_join(const PoolPlan* plan, int along, double earlier_taps) noexcept
+cdef bint gains_by_joining(const PoolPlan* plan, int along, double earlier_taps) noexcept
 cdef Tensor visit_regions(
     PoolWorker* worker, const PoolBlock* block, const AxisPass* step, RegionFunction function
 ) noexcept nogil

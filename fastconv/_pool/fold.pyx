@@ -11,7 +11,7 @@ from fastconv._shared.sizes cimport gcd
 from fastconv._shared.tensor cimport narrow
 
 from .axis cimport (
-    CHANNELS, COLUMNS, DEPTH, ROWS, PoolAxis, alike_windows, is_padded, is_regular,
+    CHANNELS, COLUMNS, DEPTH, ROWS, SLIDING, PoolAxis, alike_windows, is_padded, is_regular,
     last_start, most_taps, next_equal_counts, span_of, window_in
 )
 from .loops cimport (
@@ -49,9 +49,27 @@ cdef class Fold(PoolRoute):
         cdef double per_vector = 1, rows = rows_in(plan.arrays[OUT].shape)
         if axis.stride == 1 or taps <= MOST_LISTED_TAPS:
             per_vector = <int>((vector_bytes - pixel) / (axis.stride * pixel)) + 1
-        return ceil((axis.out_size - edges) / per_vector) * (taps + 1) + edges * (
-            taps + EDGE_COST + REGION_COST / min(rows, 64.0)
-        )
+        cdef double vectors = ceil((axis.out_size - edges) / per_vector)
+        if keeps_row_length(plan):
+            vectors = axis.out_size / per_vector
+        return vectors * (taps + 1) + edges * (taps + EDGE_COST + REGION_COST / min(rows, 64.0))
+
+    cdef bint can_join(self, const PoolPlan* plan, int along, double earlier_taps) noexcept:
+        """Narrow pixels gain only in an unrolled loop, and in rows that outweigh their edges."""
+        if not is_narrow_row(plan, along):
+            return gains_by_joining(plan, along, earlier_taps)
+        cdef const PoolAxis* axis = &plan.axes[along]
+        cdef double taps = most_taps(axis)
+        cdef bint in_lanes = pixel_bytes(plan) == plan.lane_bytes and axis.dilation == 1
+        cdef bint halves = in_lanes and axis.stride == 2 and taps <= 3
+        cdef double vectors = <double>axis.out_size * pixel_bytes(plan) / vector_bytes
+        if not is_regular(axis) or vectors < (6 if is_padded(axis) else 1 if halves else 2):
+            return False
+        if halves:
+            return earlier_taps <= MOST_UNROLLED_TAPS
+        if in_lanes and taps > 2 and gcd(axis.kernel, axis.stride) % 2 == 0:
+            return False  # a slide halves such windows, for less
+        return earlier_taps * taps <= MOST_UNROLLED_TAPS or (earlier_taps == 1 and taps <= 8)
 
     cdef bint can_finish(self, const PoolPlan* plan) noexcept:
         """Each change of divisor costs a region, so the other axes must have few."""
@@ -70,27 +88,12 @@ cdef class Fold(PoolRoute):
 FOLD = Fold()
 
 
-cdef bint can_join(const PoolPlan* plan, int along, double earlier_taps) noexcept:
-    """Whether the fold over the axes before this one should reduce it too."""
+cdef bint gains_by_joining(const PoolPlan* plan, int along, double earlier_taps) noexcept:
+    """Whether one pass over whole vectors beats one for the earlier axes and one for this."""
     cdef const PoolAxis* axis = &plan.axes[along]
-    cdef double taps = most_taps(axis), joined = earlier_taps * taps
+    cdef double taps = most_taps(axis)
     cdef double apart = (earlier_taps + PASS_COST) * axis.stride + taps + PASS_COST
-    if not is_regular(axis):
-        return False
-    if not is_narrow_row(plan, along):
-        return joined <= min(apart, <double>MOST_LISTED_TAPS)
-
-    # Narrow pixels gain only in an unrolled loop, and in rows that outweigh their edges.
-    cdef bint in_lanes = pixel_bytes(plan) == plan.lane_bytes and axis.dilation == 1
-    cdef bint halves = in_lanes and axis.stride == 2 and taps <= 3
-    cdef double vectors = <double>axis.out_size * pixel_bytes(plan) / vector_bytes
-    if vectors < (6 if is_padded(axis) else 1 if halves else 2):
-        return False
-    if halves:
-        return earlier_taps <= MOST_UNROLLED_TAPS
-    if in_lanes and taps > 2 and gcd(axis.kernel, axis.stride) % 2 == 0:
-        return False  # a slide halves such windows, for less
-    return joined <= MOST_UNROLLED_TAPS or (earlier_taps == 1 and taps <= 8)
+    return is_regular(axis) and earlier_taps * taps <= min(apart, <double>MOST_LISTED_TAPS)
 
 
 cdef Tensor visit_regions(
@@ -135,8 +138,14 @@ cdef void cut_by_taps(
     cdef const PoolAxis* axis = &worker.plan.axes[along]
     cdef Range outputs = block.outputs[along], cells = block.cells[along], window
     cdef Py_ssize_t done = 0, count, output
+    cdef Range flat = Range(-1, 0)
     cdef Region region
+    if along == COLUMNS and function == fold_region:
+        flat = fold_rows_as_one(worker, block, whole)
     while done < outputs.count:
+        if done == flat.first:
+            done += flat.count
+            continue
         output = outputs.first + done
         count = min(alike_windows(axis, output, cells), outputs.count - done)
         if whole.finishes and worker.plan.averages:
@@ -153,6 +162,41 @@ cdef void cut_by_taps(
         else:
             function(worker, &region)
         done += count
+
+
+cdef Range fold_rows_as_one(
+    PoolWorker* worker, const PoolBlock* block, const Region* whole
+) noexcept nogil:
+    """Fold the whole windows of short rows in one run, if the rows touch on both sides.
+
+    The run gives wrong results at the edges, which must be folded afterwards. Return the outputs
+    that are done.
+    """
+    cdef const PoolAxis* axis = &worker.plan.axes[COLUMNS]
+    cdef Py_ssize_t pixel = pixel_bytes(worker.plan), rows = whole.target.shape[ROWS]
+    cdef Py_ssize_t row_bytes = axis.out_size * pixel
+    cdef Range inside = Range(axis.begin, axis.size - span_of(axis) + 1)
+    if not (
+        keeps_row_length(worker.plan) and rows > 1 and whole.target.shape[COLUMNS] == axis.out_size
+        and block.cells[COLUMNS].count == axis.size
+        and whole.source.strides[ROWS] == whole.target.strides[ROWS] == row_bytes
+    ):
+        return Range(-1, 0)
+    cdef Region region = whole[0]
+    narrow(&region.target, COLUMNS, Range(inside.first, (rows - 1) * axis.size + inside.count))
+    region.target.shape[ROWS], region.outputs[COLUMNS] = 1, inside
+    region.taps[COLUMNS], region.tap_strides[COLUMNS] = axis.kernel, axis.dilation * pixel
+    fold_region(worker, &region)
+    return inside
+
+
+cdef inline bint keeps_row_length(const PoolPlan* plan) noexcept nogil:
+    """Whether narrow rows are padded to give one output for each cell, and hold whole windows."""
+    cdef const PoolAxis* axis = &plan.axes[COLUMNS]
+    return (
+        is_narrow_row(plan, COLUMNS) and axis.spacing == SLIDING and axis.stride == 1
+        and axis.size == axis.out_size and 0 <= axis.begin < span_of(axis) <= axis.size
+    )
 
 
 cdef void fold_region(PoolWorker* worker, const Region* region) noexcept nogil:

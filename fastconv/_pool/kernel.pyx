@@ -14,6 +14,7 @@ are words already, the first pass reads x and the last one writes the result.
     route      serves
     fold       short windows
     track      the same, for floats with indices
+    widen      the same, for sums of bytes
     scan       long windows that overlap
     slide      close windows along rows of pixels that are narrower than a vector
     prefix     the same, if they are very long
@@ -49,10 +50,11 @@ cdef double LARGEST_POSITION = 2.0**60
 def pool(
     const uint8_t[:, :, :, :, :] x, int x_type,
     const uint8_t[:, :, :, :, :] out, int out_type,
-    const uint8_t[:, :, :, :, :] indices, int indices_type,
-    tuple windows, bint averages, bint ignore_nan, bint counts_padding, double divisor,
+    tuple windows, bint ignore_nan,
+    bint averages=False, bint counts_padding=False, double divisor=0,
+    const uint8_t[:, :, :, :, :] indices=None, int indices_type=0,
 ):
-    """Pool `x` into `out`, which is not empty. `indices` may be None, and `divisor` 0.
+    """Pool `x` into `out`, which is not empty. A `divisor` of 0 divides by the count.
 
     There is a `Window` for each of the last axes, or none for an adaptive pooling.
     """

@@ -8,9 +8,8 @@ from fastconv._simd.vec cimport SIMD_BYTES, store
 
 from . cimport plan
 from .bundle cimport BUNDLE
-from .pixel_loops cimport (
-    accumulate_runs, compact_runs, halve_long_runs, halve_short_runs, pad_runs, spread_runs
-)
+from .pixel_loops cimport compact_runs, halve_long_runs, halve_short_runs, pad_runs, spread_runs
+from .prefix_loop cimport accumulate_runs
 from .sweep cimport Runs, next_runs
 from .word_loops cimport fold_few_taps, reduce_long_runs, reduce_short_runs, sum_in_doubles
 

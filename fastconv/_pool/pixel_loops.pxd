@@ -18,8 +18,7 @@ from .loops cimport LoopArgs
 from .sweep cimport SOURCE, TARGET, Runs, run_at
 
 cdef enum:
-    STRETCH = 32  # vectors that are totalled apart from the rest, which keeps float sums accurate
-    MOST_SHIFTS = 6  # log2 of the most pixels in a vector
+    STRETCH = 64  # vectors of a long float32 window that are summed in float32
 
 
 cdef inline Mask[int8_t] first_bytes(Py_ssize_t count) noexcept nogil:
@@ -161,7 +160,7 @@ cdef inline void spread_in_doubles(
     """Sum a long float32 window a stretch at a time, and the stretches in float64."""
     cdef const double* like = NULL
     cdef Vec[double] low = zeros(like), high = zeros(like)
-    cdef Py_ssize_t stretch = 2 * STRETCH * args.target_stride, x
+    cdef Py_ssize_t stretch = STRETCH * args.target_stride, x
     for x from 0 <= x < size by stretch:
         store(
             <uint8_t*>target,
@@ -184,54 +183,9 @@ cdef inline void spread_runs(
             source = run_at(&runs, SOURCE, run) + args.windows[j].first * args.source_stride
             target = run_at(&runs, TARGET, run) + j * args.target_stride
             size = args.windows[j].count * args.source_stride
-            if reduction is SumFloat32 and size > 4 * STRETCH * args.target_stride:
+            if reduction is SumFloat32 and size > 2 * STRETCH * args.target_stride:
                 spread_in_doubles(<float*>target, source, size, args)
             else:
                 store(target, spread_window(source, size, guarded, args, how))
 
 
-# Running totals along a run, by a prefix sum within each vector (Hillis and Steele, 1986).
-
-cdef inline void accumulate_runs(
-    Runs runs, bint backwards, const LoopArgs* args, const reduction* how
-) noexcept nogil:
-    """Give each pixel the total from the start of its segment, or `backwards` from the end.
-
-    The last vector of a segment spills over. Segments and runs are taken in the direction of the
-    totals, so that the next one overwrites the spill. Backwards, runs are whole segments.
-    """
-    cdef int pixel = args.element_bytes, used = SIMD_BYTES // pixel * pixel, shifts = 0, i, byte
-    cdef Bytes moves[MOST_SHIFTS]
-    cdef Bytes keeps[MOST_SHIFTS]
-    cdef Bytes places = iota(<uint8_t>0), top = splat(<uint8_t>(SIMD_BYTES - 1))
-    cdef Bytes mirror = top if backwards else splat(<uint8_t>0), none = splat(<uint8_t>0)
-    cdef uint8_t final_pixel[SIMD_BYTES]
-    while pixel << shifts < used:
-        moves[shifts] = (((places ^ mirror) - splat(<uint8_t>(pixel << shifts))) & top) ^ mirror
-        keeps[shifts] = select(
-            less(places ^ mirror, splat(<uint8_t>(pixel << shifts))), none, splat(<uint8_t>255)
-        )
-        shifts += 1
-    byte = 0
-    for i in range(SIMD_BYTES):
-        final_pixel[SIMD_BYTES - 1 - i if backwards else i] = used - pixel + byte
-        byte = 0 if byte + 1 == pixel else byte + 1
-
-    cdef Bytes final = load(&final_pixel[0]) ^ mirror, totals, moved, near, far
-    cdef Py_ssize_t size = runs.length * pixel, turn, run, first, stop, x, place, count
-    for turn in range(runs.count):
-        run = runs.count - 1 - turn if backwards else turn
-        for first from 0 <= first < size by args.segment:
-            stop = min(first + args.segment, size)
-            near, far, count = neutral(how), neutral(how), 0
-            for x from first <= x < stop by used:
-                place = size - SIMD_BYTES - x if backwards else x
-                totals = load(run_at(&runs, SOURCE, run) + place)
-                for i in range(shifts):
-                    moved = move_elements(totals, moves[i], how) ^ neutral(how)
-                    totals = combine(totals, (moved & keeps[i]) ^ neutral(how), how)
-                store(run_at(&runs, TARGET, run) + place, combine(totals, near, far, how))
-                near = combine(near, move_elements(totals, final, how), how)
-                count += 1
-                if count % STRETCH == 0:
-                    near, far = neutral(how), combine(near, far, how)

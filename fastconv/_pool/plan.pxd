@@ -53,6 +53,7 @@ ctypedef struct PoolPlan:
     int first, last  # the outermost and the innermost axis with windows
     void* routes[AXES]  # the `PoolRoute` of each pass, at the last axis that it reduces
     bint pads_rows  # rows lie in scratch with their padding between them
+    bint reads_x  # the first pass is given x itself, not words made from it
     bint last_pass_writes  # it may write the result itself
 
     # The cuts, from `blocking.pyx` or `slabs.pyx`.

@@ -7,7 +7,6 @@ from fastconv._shared.tensor cimport AXES, Format, Tensor
 
 from .axis cimport CHANNELS, COLUMNS, DEPTH, LISTED, is_kept, most_taps
 from .blocking cimport cut_blocks
-from .fold cimport can_join
 from .loops cimport MOST_LISTED_TAPS, vector_bytes
 from .plan cimport (
     INDICES, KEYS, MAX_FLOAT32, MAX_FLOAT64, MAX_INT8, MAX_UINT8, ORDERED, OUT, PLAIN, SUM_FLOAT32,
@@ -24,9 +23,10 @@ from .scan import SCAN
 from .slide import SLIDE
 from .spread import SPREAD
 from .track import TRACK
+from .widen import WIDEN
 
 # Of two routes that cost the same, the earlier is taken.
-ROUTES = (TRACK, FOLD, SCAN, SLIDE, SPREAD, PREFIX, CHUNKED)
+ROUTES = (TRACK, WIDEN, FOLD, SCAN, SLIDE, SPREAD, PREFIX, CHUNKED)
 
 cdef enum:
     LONGEST_SUM = 256  # float32 additions in a row
@@ -51,8 +51,8 @@ cdef int make_plan(PoolPlan* plan) except -1:
         choose_float_sums(plan, False)
         choose_routes(plan)
 
-    cdef void* first_route = plan.routes[plan.first]
-    if first_route == <void*>TRACK:
+    cdef PoolRoute first_route = <PoolRoute>plan.routes[plan.first]
+    if first_route is TRACK:
         use_max_words(plan, PLAIN, plan.arrays[X].format.size)
     join_axes(plan)
     for along in range(DEPTH, CHANNELS):
@@ -63,7 +63,8 @@ cdef int make_plan(PoolPlan* plan) except -1:
     )
     if plan.encoding == PLAIN and has_plain_rows(&plan.arrays[X]):
         plan.stages_x = False  # the loops load plain words as bytes, so they need no alignment
-    if first_route == <void*>CHUNKED:
+    plan.reads_x = not plan.stages_x and (plan.encoding == PLAIN or first_route.converts)
+    if first_route is CHUNKED:
         cut_slabs(plan)
     else:
         cut_blocks(plan)
@@ -205,19 +206,17 @@ cdef int choose_routes(PoolPlan* plan) except -1:
 cdef int join_axes(PoolPlan* plan) except -1:
     """Let the first pass reduce the following axes too, as far as that gains."""
     cdef int previous = plan.first, along
-    cdef void* route = plan.routes[previous]
+    cdef PoolRoute route = <PoolRoute>plan.routes[previous], own
     cdef double taps = most_taps(&plan.axes[previous])
-    if route != <void*>TRACK and not (route == <void*>FOLD and can_join(plan, previous, 1)):
+    if not route.can_join(plan, previous, 1):
         return 0
     for along in range(plan.first + 1, plan.last + 1):
         if not plan.routes[along]:
             continue
-        if route != <void*>TRACK:
-            if plan.routes[along] != route and (<PoolRoute>plan.routes[along]).forced:
-                break
-            if not can_join(plan, along, taps):
-                break
-        plan.routes[previous], plan.routes[along], previous = NULL, route, along
+        own = <PoolRoute>plan.routes[along]
+        if (own.forced and route not in (own, TRACK)) or not route.can_join(plan, along, taps):
+            break
+        plan.routes[previous], plan.routes[along], previous = NULL, <void*>route, along
         plan.pads_rows &= along != COLUMNS
         taps *= most_taps(&plan.axes[along])
     return 0

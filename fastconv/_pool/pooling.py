@@ -1,7 +1,7 @@
 """Checking the arguments of a pooling, and handing it to the kernel."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,11 +16,8 @@ from fastconv._pool.kernel import LARGEST_COUNT, pool
 _INT64 = np.dtype(np.int64)
 
 
-class Geometry(NamedTuple):
-    """The layout of a result, and its windows. An adaptive pooling lists none."""
-
-    result: Layout
-    windows: tuple[Window, ...]
+# The layout of a result, and its windows. An adaptive pooling lists none.
+Geometry: TypeAlias = tuple[Layout, tuple[Window, ...]]
 
 
 def max_pool(
@@ -37,7 +34,9 @@ def max_pool(
     return_indices = as_flag(return_indices, "return_indices")
     ignore_nan = as_flag(ignore_nan, "ignore_nan")
     geometry = _sliding(rank, x, window, channels_last)
-    return _maxima(x, geometry, out, return_indices, ignore_nan)
+    if return_indices:
+        return _pool_with_indices(x, geometry, out, ignore_nan)
+    return _pool(x, geometry, out, False, ignore_nan)
 
 
 def avg_pool(
@@ -60,7 +59,7 @@ def avg_pool(
     counts_padding = as_flag(count_include_pad, "count_include_pad")
     ignore_nan = as_flag(ignore_nan, "ignore_nan")
     geometry = _sliding(rank, x, window, channels_last)
-    return _means(x, geometry, out, ignore_nan, counts_padding, divisor)
+    return _pool(x, geometry, out, True, ignore_nan, counts_padding, divisor)
 
 
 def adaptive_max_pool(
@@ -68,26 +67,28 @@ def adaptive_max_pool(
 ) -> Any:
     return_indices = as_flag(return_indices, "return_indices")
     x = as_array(x, "x")
-    return _maxima(x, _adaptive(rank, x, output_size, channels_last), out, return_indices, False)
+    geometry = _adaptive(rank, x, output_size, channels_last)
+    if return_indices:
+        return _pool_with_indices(x, geometry, out)
+    return _pool(x, geometry, out, averages=False)
 
 
 def adaptive_avg_pool(rank: int, x: Any, output_size: Any, channels_last: Any, out: Any) -> Array:
     x = as_array(x, "x")
-    return _means(x, _adaptive(rank, x, output_size, channels_last), out, False, False, 0)
+    return _pool(x, _adaptive(rank, x, output_size, channels_last), out, averages=True)
 
 
 def _sliding(rank: int, x: Array, window: tuple[Any, ...], channels_last: Any) -> Geometry:
     kernel_size, stride, padding, dilation, ceil_mode = window
-    kernel_size, stride = freeze(kernel_size, "kernel_size"), freeze(stride, "stride")
+    if not (type(kernel_size) is type(padding) is type(dilation) is int):
+        kernel_size = freeze(kernel_size, "kernel_size")
+        padding, dilation = freeze(padding, "padding"), freeze(dilation, "dilation")
+    if stride is None or (stride := freeze(stride, "stride")) == ():
+        stride = kernel_size
+    if not (type(ceil_mode) is type(channels_last) is bool):
+        ceil_mode, channels_last = as_ceil_mode(ceil_mode), as_flag(channels_last, "channels_last")
     return _checked_windows(
-        rank,
-        x.shape,
-        as_flag(channels_last, "channels_last"),
-        kernel_size,
-        kernel_size if stride is None or stride == () else stride,
-        freeze(padding, "padding"),
-        freeze(dilation, "dilation"),
-        as_ceil_mode(ceil_mode),
+        rank, x.shape, channels_last, kernel_size, stride, padding, dilation, ceil_mode
     )
 
 
@@ -97,7 +98,7 @@ def _checked_windows(
 ) -> Geometry:
     layout = layout_of(shape, rank, channels_last)
     windows = forward_windows(layout, *window)
-    return Geometry(layout.resized(tuple([window.out_size for window in windows])), windows)
+    return layout.resized(tuple([window.out_size for window in windows])), windows
 
 
 def _adaptive(rank: int, x: Array, output_size: Any, channels_last: Any) -> Geometry:
@@ -114,47 +115,55 @@ def _checked_sizes(
         size if wanted is None else as_int(wanted, "output_size", 0)
         for size, wanted in zip(layout.spatial, spread(output_size, "output_size", rank))
     ]
-    return Geometry(layout.resized(tuple(sizes)), ())
+    return layout.resized(tuple(sizes)), ()
 
 
-def _means(
-    x: Array, geometry: Geometry, out: Any, ignore_nan: bool, counts_padding: bool, divisor: int
+def _pool(
+    x: Array,
+    geometry: Geometry,
+    out: Any,
+    averages: bool,
+    ignore_nan: bool = False,
+    counts_padding: bool = False,
+    divisor: int = 0,
 ) -> Array:
-    if x.dtype.kind == "b":
+    (layout, windows), dtype = geometry, x.dtype
+    if averages and dtype.kind == "b":
         raise TypeError("x has dtype bool, which has no average: pass x.astype(np.float32)")
-    means = geometry.result.destination(native(x.dtype), x, out, (x,))
-    _fill(x, geometry, means, None, True, ignore_nan, counts_padding, divisor)
-    return deliver(means, out)
-
-
-def _maxima(x: Array, geometry: Geometry, out: Any, return_indices: bool, ignore_nan: bool) -> Any:
-    if not return_indices:
-        values = geometry.result.destination(native(x.dtype), x, out, (x,))
-        _fill(x, geometry, values, None, False, ignore_nan, False, 0)
-        return deliver(values, out)
-    values_out, indices_out = _as_pair(out)
-    values = geometry.result.destination(native(x.dtype), x, values_out, (x,), "out[0]")
-    indices = geometry.result.destination(_INT64, x, indices_out, (x, values_out), "out[1]")
-    _fill(x, geometry, values, indices, False, ignore_nan, False, 0)
-    return deliver(values, values_out), deliver(indices, indices_out)
-
-
-def _fill(
-    x: Array, geometry: Geometry, values: Array, indices: Array | None, *options: int
-) -> None:
-    """The hand-over. The options are the last parameters of `pool`."""
+    values = layout.destination(native(dtype), x, out, (x,))
     if values.size:
-        axes = geometry.result.axes
         pool(
-            canonical(x, axes),
-            type_code(x.dtype),
-            canonical(values, axes),
+            canonical(x, layout.axes),
+            type_code(dtype),
+            canonical(values, layout.axes),
             type_code(values.dtype),
-            None if indices is None else canonical(indices, axes),
-            0 if indices is None else type_code(indices.dtype),
-            geometry.windows,
-            *options,
+            windows,
+            ignore_nan,
+            averages,
+            counts_padding,
+            divisor,
         )
+    return values if out is None else deliver(values, out)
+
+
+def _pool_with_indices(
+    x: Array, geometry: Geometry, out: Any, ignore_nan: bool = False
+) -> tuple[Array, Array]:
+    (layout, windows), (values_out, indices_out) = geometry, _as_pair(out)
+    values = layout.destination(native(x.dtype), x, values_out, (x,), "out[0]")
+    indices = layout.destination(_INT64, x, indices_out, (x, values_out), "out[1]")
+    if values.size:
+        pool(
+            canonical(x, layout.axes),
+            type_code(x.dtype),
+            canonical(values, layout.axes),
+            type_code(values.dtype),
+            windows,
+            ignore_nan,
+            indices=canonical(indices, layout.axes),
+            indices_type=type_code(indices.dtype),
+        )
+    return deliver(values, values_out), deliver(indices, indices_out)
 
 
 def _as_pair(out: Any) -> tuple[Any, Any]:

@@ -17,7 +17,8 @@ cdef class PoolRoute:
     cdef readonly str name
     cdef public bint forced
     cdef public Py_ssize_t runs
-    cdef bint reads_in_place  # from any rows of x that are plain words
+    cdef bint reads_in_place  # it takes rows of x as they lie, if they need no stage
+    cdef bint converts  # it turns the elements of x into words itself
     cdef bint pads_rows  # its source must lie as `padded_rows` lays it out
     cdef bint lists_windows  # it uses `PoolWorker.windows`
     cdef bint scans  # its cost falls as blocks grow along its axis
@@ -25,6 +26,7 @@ cdef class PoolRoute:
 
     cdef bint applies(self, const PoolPlan* plan, int along) noexcept
     cdef double cost(self, const PoolPlan* plan, int along) noexcept
+    cdef bint can_join(self, const PoolPlan* plan, int along, double earlier_taps) noexcept
     cdef bint can_finish(self, const PoolPlan* plan) noexcept
     cdef double row_pixels(self, const PoolPlan* plan, double outputs, double cells) noexcept
     cdef Tensor run(

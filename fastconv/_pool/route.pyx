@@ -23,6 +23,10 @@ cdef class PoolRoute:
         """
         return INFINITY
 
+    cdef bint can_join(self, const PoolPlan* plan, int along, double earlier_taps) noexcept:
+        """Whether, as the first pass, it should reduce this axis along with the earlier ones."""
+        return False
+
     cdef bint can_finish(self, const PoolPlan* plan) noexcept:
         """Whether, as the last pass, it can divide its sums or clean its bools."""
         return False

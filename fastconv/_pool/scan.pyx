@@ -14,7 +14,7 @@ from .axis cimport CHANNELS, PoolAxis, most_cells, most_taps
 from .blocking cimport outputs_for_halo
 from .loops cimport SCAN_LOOP, LoopArgs, start_args
 from .plan cimport PoolPlan, pixel_bytes
-from .route cimport AxisPass, PoolRoute, cache_penalty, target_of
+from .route cimport AxisPass, PoolRoute, cache_penalty, is_narrow_row, target_of
 from .worker cimport apply_loop, list_windows
 
 
@@ -33,6 +33,8 @@ cdef class Scan(PoolRoute):
         cdef double taps = most_taps(axis), block_bytes = min(pixel_bytes(plan), 1024)
         cdef double steps = max(5.0 * axis.out_size * axis.stride, 4 * taps) + 1
         cdef int inner
+        if is_narrow_row(plan, along):
+            return 3 * steps
         if along != plan.first:
             return steps
         if taps > self.longest_sum:

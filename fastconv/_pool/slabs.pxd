@@ -6,9 +6,8 @@ cdef void cut_slabs(PoolPlan* plan) noexcept
 
 
 cdef inline Py_ssize_t core_chunks(const PoolAxis* axis, Py_ssize_t outputs) noexcept nogil:
-    """The whole chunks that all the windows of a block hold. A lone one is not worth its total."""
-    cdef Py_ssize_t chunks = (axis.kernel - (outputs - 1) * axis.stride) // (outputs * axis.stride)
-    return chunks if chunks > 1 else 0
+    """The whole chunks that all the windows of a block hold."""
+    return max((axis.kernel - (outputs - 1) * axis.stride) // (outputs * axis.stride), 0)
 
 
 cdef inline bint is_slab_padded(const PoolPlan* plan) noexcept nogil:

@@ -1,13 +1,14 @@
 """The sizes of the blocks, the slab, the ring and the slices of `chunked.pyx`.
 
 A block of `n` outputs needs `n` rows of slab and `taps / n` of ring, so the least memory is at the
-square root of the window.
+square root of the window. Where even that is too much, as in a large volume, there is no ring, and
+each block scans all of its cells.
 """
 
-from libc.math cimport ceil, sqrt
+from libc.math cimport INFINITY, ceil, sqrt
 
 from fastconv._shared.scratch cimport budget
-from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, clamp, even_block
+from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, even_block
 from fastconv._shared.tensor cimport AXES
 
 from .axis cimport CHANNELS, COLUMNS, most_cells, most_taps
@@ -23,42 +24,87 @@ cdef enum:
     CACHED_BYTES = 1 << 20  # the scratch is kept within this, if the halos allow
     MOST_BYTES = 7 << 20
     LEAST_PIXEL_BYTES = 4 * CACHE_LINE
+    MOST_TAPS_WITHOUT_RING = 512  # beyond this, a running total is neither quick nor accurate
+    INNER_PASSES = 4
 
 
 cdef bint slabs_can_fit(const PoolPlan* plan) noexcept:
-    """Whether the least block fits the scratch."""
+    """Whether the least block fits, with room to spare, since the inner routes may yet change."""
     cdef PoolPlan trial = plan[0]
     trial.block[:] = [1, 1, 1, 1, plan.axes[CHANNELS].size]
     while halve_channels(plan, trial.block, LEAST_PIXEL_BYTES):
         pass
-    trial.block[plan.first] = least_outputs(plan)
-    return 2 * size_pieces(&trial) <= MOST_BYTES  # the routes, which are not final, may need more
+    return fit_outputs(&trial, MOST_BYTES // 2) < INFINITY
 
 
 cdef void cut_slabs(PoolPlan* plan) noexcept:
-    """Start from whole inner axes, and halve what costs least until the scratch is small enough."""
-    cdef Py_ssize_t* block = plan.block
-    cdef Py_ssize_t least = least_outputs(plan), cells = budget(CHUNK_CELLS)
-    cdef int first = plan.first, along
-    for along in range(AXES):
-        block[along] = plan.axes[along].out_size if along > first else 1
-    if is_narrow_row(plan, first):
-        cells = budget(NARROW_CHUNK_BYTES) // pixel_bytes(plan)
-    block[first] = clamp(cells // plan.axes[first].stride, least, plan.axes[first].out_size)
+    """Start from whole inner axes, and halve them for as long as that gains."""
+    cdef PoolPlan trial
+    cdef int along
     plan.splits = 1
-
-    while size_pieces(plan) > budget(CACHED_BYTES) and halve_cheaply(plan):
+    for along in range(AXES):
+        plan.block[along] = plan.axes[along].out_size if along > plan.first else 1
+    plan.block[plan.first] = usual_outputs(plan)
+    while size_pieces(plan, True) > budget(CACHED_BYTES) and halve_cheaply(plan):
         pass
-    while size_pieces(plan) > MOST_BYTES:
-        if block[first] > least:
-            block[first] = max(block[first] * 3 // 4, least)
-        elif not (halve_channels(plan, block, LEAST_PIXEL_BYTES) or halve_longest(plan)):
-            return
+
+    cdef double least = fit_outputs(plan, MOST_BYTES), cost
+    trial = plan[0]
+    while (least == INFINITY or trial.block[plan.first] < usual_outputs(plan)) and (
+        halve_channels(plan, trial.block, LEAST_PIXEL_BYTES) or halve_longest(&trial)
+    ):
+        cost = fit_outputs(&trial, MOST_BYTES)
+        if cost < least:
+            plan[0], least = trial, cost
 
 
-cdef Py_ssize_t least_outputs(const PoolPlan* plan) noexcept:
+cdef Py_ssize_t usual_outputs(const PoolPlan* plan) noexcept:
+    """The length of a block, where memory is no concern. Whole chunks nearly fill a window."""
     cdef const PoolAxis* axis = &plan.axes[plan.first]
-    return min(<Py_ssize_t>ceil(sqrt(<double>most_taps(axis) / axis.stride)), axis.out_size)
+    cdef Py_ssize_t cells = budget(CHUNK_CELLS), strides = axis.kernel // axis.stride
+    if is_narrow_row(plan, plan.first):
+        cells = budget(NARROW_CHUNK_BYTES) // pixel_bytes(plan)
+    cdef Py_ssize_t outputs = max(cells // axis.stride, leanest_outputs(axis))
+    if strides >= 2 * outputs:
+        outputs = strides // (strides // outputs)
+    return min(outputs, axis.out_size)
+
+
+cdef Py_ssize_t leanest_outputs(const PoolAxis* axis) noexcept:
+    return <Py_ssize_t>ceil(sqrt(<double>most_taps(axis) / axis.stride))
+
+
+cdef double fit_outputs(PoolPlan* plan, double room) noexcept:
+    """Shorten a block until its scratch fits, if need be without a ring. Return its cost."""
+    cdef const PoolAxis* axis = &plan.axes[plan.first]
+    cdef Py_ssize_t* outputs = &plan.block[plan.first]
+    cdef Py_ssize_t usual = usual_outputs(plan)
+    outputs[0] = usual
+    while size_pieces(plan, True) > room:
+        if outputs[0] <= leanest_outputs(axis):
+            break
+        outputs[0] = outputs[0] * 7 // 8
+    else:
+        return block_cost(plan)
+    outputs[0] = usual
+    while size_pieces(plan, False) > room:
+        outputs[0] = outputs[0] * 7 // 8
+        if outputs[0] == 0 or most_taps(axis) > MOST_TAPS_WITHOUT_RING:
+            return INFINITY
+    return block_cost(plan) if most_taps(axis) <= MOST_TAPS_WITHOUT_RING else INFINITY
+
+
+cdef double block_cost(const PoolPlan* plan) noexcept:
+    """The passes over a block's cells, for each of its outputs."""
+    cdef const PoolAxis* axis = &plan.axes[plan.first]
+    cdef double outputs = plan.block[plan.first], passes = most_cells(axis, plan.block[plan.first])
+    cdef int along
+    if plan.ring_slots:
+        passes = 4 * outputs * axis.stride + plan.ring_slots
+    passes = passes / outputs + INNER_PASSES
+    for along in range(plan.first + 1, CHANNELS):
+        passes *= <double>most_cells(&plan.axes[along], plan.block[along]) / plan.block[along]
+    return passes
 
 
 cdef bint halve_cheaply(PoolPlan* plan) noexcept:
@@ -83,12 +129,14 @@ cdef bint halve_longest(PoolPlan* plan) noexcept:
     return most > 0
 
 
-cdef double size_pieces(PoolPlan* plan) noexcept:
+cdef double size_pieces(PoolPlan* plan, bint has_ring) noexcept:
     """Work out all other sizes from the block. Return the bytes of scratch that they come to."""
     cdef int first = plan.first, along
     cdef const PoolAxis* axis = &plan.axes[first]
     cdef Py_ssize_t outputs = plan.block[first], chunk = outputs * axis.stride
     cdef Py_ssize_t chunks = core_chunks(axis, outputs), windows = outputs
+    if not has_ring or (chunks == 1 and plan.reads_x and not is_narrow_row(plan, first)):
+        chunks = 0  # a lone chunk is cheaper to scan in place
     cdef Py_ssize_t scanned = min(3 * chunk, axis.size) if chunks else most_cells(axis, outputs)
     plan.ring_slots = min(chunks, ceil_div(axis.size, chunk) + 1)
 

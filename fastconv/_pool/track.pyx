@@ -64,6 +64,9 @@ cdef class Track(PoolRoute):
         cdef bint fills_lanes = plan.axes[CHANNELS].size > 1 or plan.axes[COLUMNS].stride <= 2
         return 0 if fills_lanes else PoolRoute.cost(self, plan, along)
 
+    cdef bint can_join(self, const PoolPlan* plan, int along, double earlier_taps) noexcept:
+        return True
+
     cdef Tensor run(
         self, PoolWorker* worker, const PoolBlock* block, const AxisPass* step
     ) noexcept nogil:

@@ -9,7 +9,8 @@ from fastconv._simd.vec cimport SIMD_BYTES, Vec, lanes, load, splat, store, zero
 
 from .bundle cimport (
     BUNDLE, TWO_BUNDLES_AHEAD, Bundle, add_tap, bundle_across, bundle_along, clear_totals, finished,
-    lone_vector, prefetch_bundle, prefetch_taps, reduce_many_taps, reduce_taps, store_totals
+    finished_part, lone_vector, prefetch_bundle, prefetch_taps, reduce_many_taps, reduce_taps,
+    store_totals
 )
 from .loops cimport FOLD_LOOP, MOST_LISTED_TAPS, SCAN_LOOP, LoopArgs, LoopKind
 from .sweep cimport SOURCE, TARGET, Runs, run_at
@@ -30,7 +31,7 @@ cdef inline void fold_bundle(
     else:
         reduce_taps(totals, bundle, taps, args, how)
     for i in range(bundle.width):
-        totals[i] = finished(totals[i], args, how)
+        totals[i] = finished_part(totals[i], bundle.part, args, how)
     store_totals(bundle, totals, 0, how)
 
 
@@ -172,13 +173,19 @@ cdef inline void fold_few_taps(
     Runs runs, Py_ssize_t taps, const LoopArgs* args, const reduction* how
 ) noexcept nogil:
     """Fold a constant number of taps, in runs of a vector or more."""
-    cdef Py_ssize_t last = runs.length * args.element_bytes - SIMD_BYTES, run, x
+    cdef Py_ssize_t last = runs.length * args.element_bytes - SIMD_BYTES, run, first, x
+    cdef bint is_long = last >= 8 * SIMD_BYTES
     cdef uint8_t* source
     cdef uint8_t* target
     cdef Bundle bundle
     for run in range(runs.count):
         source, target = run_at(&runs, SOURCE, run), run_at(&runs, TARGET, run)
-        for x from 0 <= x < last - SIMD_BYTES by 2 * SIMD_BYTES:
+        # A store that crosses a cache line costs more than a load that does.
+        first = -<size_t>target % SIMD_BYTES if is_long and <size_t>source % SIMD_BYTES else 0
+        if first:
+            bundle = bundle_along(source, target, 1)
+            fold_bundle(&bundle, taps, args, how)
+        for x from first <= x < last - SIMD_BYTES by 2 * SIMD_BYTES:
             bundle = bundle_along(source + x, target + x, 2)
             prefetch_taps(&bundle, taps, args)
             fold_bundle(&bundle, taps, args, how)

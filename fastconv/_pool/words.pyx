@@ -21,7 +21,7 @@ cdef Tensor load_words(PoolWorker* worker, const PoolBlock* block) noexcept nogi
     """The words of a block's cells: x itself if its elements will do, or else a buffer."""
     cdef const PoolPlan* plan = worker.plan
     cdef Tensor words = part_of(plan, X, block)
-    if plan.encoding == PLAIN and not plan.stages_x:
+    if plan.reads_x:
         look_ahead(worker, &words)
     else:
         words = padded_rows(plan, block, next_buffer(worker), words.shape)

@@ -105,6 +105,21 @@ SIMD_INLINE Bytes finish(Bytes total, Bytes divisors, const R<T>*) {
     else return total;
 }
 
+// The same for the first 16 bytes only.
+template <template <class> class R, class T>
+SIMD_INLINE Bytes finish_low(Bytes total, Bytes divisors, const R<T>* how) {
+    if constexpr (std::is_same_v<R<T>, Sum<T>> && IS_FLOAT<T> && SIMD_BYTES > 16) {
+        using Low = Raw<T, 16 / sizeof(T)>;
+        Low quotients = load_raw<Low>(&total) / load_raw<Low>(&divisors);
+#if SIMD_BYTES == 64
+        return {(Raw<uint8_t>)_mm512_zextsi128_si512((__m128i)quotients)};
+#elif SIMD_BYTES == 32
+        return {(Raw<uint8_t>)_mm256_zextsi128_si256((__m128i)quotients)};
+#endif
+    }
+    return finish(total, divisors, how);
+}
+
 // Every other element of `a` followed by `b`. On AVX2, 4-byte elements come out of order: it is
 // cheaper to combine several such vectors first, and let `in_order` mend the result.
 
@@ -153,6 +168,27 @@ SIMD_INLINE Bytes halved(Bytes a, Bytes b, Bytes next_a, Bytes next_b, const R<T
 template <template <class> class R, class T>
 SIMD_INLINE Bytes move_elements(Bytes v, Bytes index, const R<T>*) {
     return permute_units<sizeof(T)>(v, index);
+}
+
+// A move that is planned once and made often. Bytes that are not `kept` come out as something that
+// changes no result when combined with `v`: as zeros for a sum, and as they were for a maximum.
+
+struct Shift {
+    Bytes index, kept;
+};
+
+template <template <class> class R, class T>
+SIMD_INLINE Shift plan_shift(Bytes index, Mask<uint8_t> kept, const R<T>*) {
+    index = select(kept, index, iota(uint8_t(0)));
+    if constexpr (sizeof(T) >= 4) index.raw = (Raw<uint8_t>)(((Raw<int32_t>)index.raw & 0xff) >> 2);
+    return {index, select(kept, splat(uint8_t(255)), splat(uint8_t(0)))};
+}
+
+template <template <class> class R, class T>
+SIMD_INLINE Bytes shifted(Bytes v, const Shift& shift, const R<T>* how) {
+    if constexpr (sizeof(T) < 4) v = move_elements(v, shift.index, how);
+    else v = to_bytes(permute(from_bytes<int32_t>(v), from_bytes<int32_t>(shift.index)));
+    return std::is_same_v<R<T>, Sum<T>> ? v & shift.kept : v;
 }
 
 // A vector's worth of bytes, or those that lie before `end`. The second case is rare.

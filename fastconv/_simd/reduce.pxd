@@ -1,6 +1,6 @@
 from libc.stdint cimport uint8_t
 
-from .vec cimport Vec
+from .vec cimport Mask, Vec
 
 ctypedef Vec[uint8_t] Bytes
 
@@ -46,10 +46,17 @@ cdef extern from "fastconv/_simd/reduce.h" namespace "simd" nogil:
     Bytes combine(Bytes a, Bytes b, Bytes c, const void* how)
     Bytes divisors_of(double divisor, const void* how)
     Bytes finish(Bytes total, Bytes divisors, const void* how)
+    Bytes finish_low(Bytes total, Bytes divisors, const void* how)
     Bytes even_elements(Bytes a, Bytes b, const void* how)
     Bytes halved(Bytes a, Bytes b, const void* how)
     Bytes halved(Bytes a, Bytes b, Bytes next_a, Bytes next_b, const void* how)
     Bytes move_elements(Bytes v, Bytes index, const void* how)
+
+    ctypedef struct Shift:
+        pass
+
+    Shift plan_shift(Bytes index, Mask[uint8_t] kept, const void* how)
+    Bytes shifted(Bytes v, Shift shift, const void* how)
 
     Bytes load_before(const uint8_t* source, const uint8_t* end)
     void store_first(uint8_t* target, Bytes v, Py_ssize_t size, const void* how)

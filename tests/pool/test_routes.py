@@ -31,6 +31,7 @@ LONG = [
 CASES = {
     "fold": SHORT + LONG,
     "track": SHORT,
+    "widen": [*SHORT[:2], ((1, 70, 5), (3, 2, 1)), ((1, 1, 2, 3), (4, 3, 3))],
     "scan": SHORT + LONG,
     "slide": SHORT + LONG,
     "spread": SHORT + LONG + [((2, 2, 5000), (5000, 1, 0))],
@@ -41,6 +42,7 @@ CASES = {
 CHOSEN = {
     "fold": lambda x: fastconv.max_pool2d(x, 2),
     "track": lambda x: fastconv.max_pool2d(x, 2, return_indices=True),
+    "widen": lambda x: fastconv.avg_pool2d(x.astype(np.uint8), 2),
     "scan": lambda x: fastconv.max_pool2d(x, (15, 1), 1),
     "slide": lambda x: fastconv.max_pool2d(x, (1, 15), 1, (0, 7)),
     "spread": lambda x: fastconv.adaptive_avg_pool1d(x, 3),
@@ -64,14 +66,14 @@ def test_a_forced_route_matches_the_reference(rng, name, shape, window, halvings
     floats = with_ties_and_holes(rng, shape, np.float32)
     with forcing(route), small_blocks(halvings):
         runs = route.runs
-        check("max_pool", floats, *window, return_indices=name == "track")
-        assert route.runs > runs
         for x in (floats, interleaved(random_array(rng, shape, np.float64))):
             check("max_pool", x, *window, return_indices=True)
             check("avg_pool", x, *window, count_include_pad=False, ignore_nan=x is floats)
         for x in (random_array(rng, shape, np.int16), interleaved(random_array(rng, shape, "u1"))):
             check("max_pool", x, *window)
             check("avg_pool", x, *window)
+        check("max_pool", floats, *window)
+        assert route.runs > runs
 
 
 @pytest.mark.parametrize("halvings", [0, 6])
