@@ -65,6 +65,8 @@ cdef class Fold(PoolRoute):
         cdef double vectors = <double>axis.out_size * pixel_bytes(plan) / vector_bytes
         if not is_regular(axis) or vectors < (6 if is_padded(axis) else 1 if halves else 2):
             return False
+        if taps == earlier_taps == 3 and axis.stride == 1 and rows_overlap(plan):
+            return True  # see `fold_three_rows`
         if halves:
             return earlier_taps <= MOST_UNROLLED_TAPS
         if in_lanes and taps > 2 and gcd(axis.kernel, axis.stride) % 2 == 0:
@@ -86,6 +88,12 @@ cdef class Fold(PoolRoute):
 
 
 FOLD = Fold()
+
+
+cdef inline bint rows_overlap(const PoolPlan* plan) noexcept:
+    """Whether the windows down the rows are three taps that move by one tap."""
+    cdef const PoolAxis* axis = &plan.axes[ROWS]
+    return axis.kernel == 3 and axis.stride == axis.dilation
 
 
 cdef bint gains_by_joining(const PoolPlan* plan, int along, double earlier_taps) noexcept:
@@ -178,7 +186,7 @@ cdef Range fold_rows_as_one(
     cdef Range inside = Range(axis.begin, axis.size - span_of(axis) + 1)
     if not (
         keeps_row_length(worker.plan) and rows > 1 and whole.target.shape[COLUMNS] == axis.out_size
-        and block.cells[COLUMNS].count == axis.size
+        and block.cells[COLUMNS].count == axis.size and whole.taps[ROWS] == 1
         and whole.source.strides[ROWS] == whole.target.strides[ROWS] == row_bytes
     ):
         return Range(-1, 0)

@@ -11,7 +11,10 @@ from .bundle cimport BUNDLE
 from .pixel_loops cimport compact_runs, halve_long_runs, halve_short_runs, pad_runs, spread_runs
 from .prefix_loop cimport accumulate_runs
 from .sweep cimport Runs, next_runs
-from .word_loops cimport fold_few_taps, reduce_long_runs, reduce_short_runs, sum_in_doubles
+from .word_loops cimport (
+    fold_few_taps, fold_three_rows, is_three_rows, reduce_long_runs, reduce_short_runs,
+    sum_in_doubles
+)
 
 vector_bytes = SIMD_BYTES
 
@@ -52,32 +55,46 @@ cdef void run_loop(Reduction how, const LoopArgs* args, Sweep* sweep) noexcept n
         run_sweep(args, sweep, <by.SumFloat64*>NULL)
 
 
-cdef void run_sweep(const LoopArgs* given, Sweep* sweep, const reduction* how) noexcept nogil:
+cdef inline void run_sweep(const LoopArgs* args, Sweep* sweep, const reduction* how) noexcept nogil:
+    """A call through a pointer keeps the two functions apart, each with the registers to itself."""
+    cdef void (*function)(const LoopArgs*, Sweep*, const reduction*) noexcept nogil
+    function = run_folds[reduction] if args.kind <= COMPACT_LOOP else run_others[reduction]
+    function(args, sweep, how)
+
+
+cdef void run_others(const LoopArgs* given, Sweep* sweep, const reduction* how) noexcept nogil:
     cdef LoopArgs args = given[0]  # no store can change a copy, so its fields stay in registers
-    store(&args.divisors[0], divisors_of(args.divisor, how))
     while True:
-        choose_loop(sweep.runs, &args, how)
+        if args.kind == PAD_LOOP:
+            pad_runs(sweep.runs, &args, how)
+        elif args.kind == PREFIX_LOOP or args.kind == SUFFIX_LOOP:
+            accumulate_runs(sweep.runs, args.kind == SUFFIX_LOOP, &args, how)
+        elif args.kind == SPREAD_LOOP and args.is_near_end:
+            spread_runs(sweep.runs, True, &args, how)
+        elif args.kind == SPREAD_LOOP:
+            spread_runs(sweep.runs, False, &args, how)
+        elif sweep.runs.length * args.element_bytes < SIMD_BYTES:
+            reduce_short_runs(SCAN_LOOP, sweep.runs, True, &args, how)
+        else:
+            reduce_long_runs(SCAN_LOOP, sweep.runs, &args, how)
         if not next_runs(sweep):
             return
 
 
-cdef inline void choose_loop(Runs runs, const LoopArgs* args, const reduction* how) noexcept nogil:
+cdef void run_folds(const LoopArgs* given, Sweep* sweep, const reduction* how) noexcept nogil:
+    cdef LoopArgs args = given[0]
+    store(&args.divisors[0], divisors_of(args.divisor, how))
+    while True:
+        choose_fold(sweep.runs, &args, how)
+        if not next_runs(sweep):
+            return
+
+
+cdef inline void choose_fold(Runs runs, const LoopArgs* args, const reduction* how) noexcept nogil:
     """Each constant that is passed on makes a version of a loop with fewer branches."""
     cdef bint is_short = runs.length * args.element_bytes < SIMD_BYTES
     cdef LoopKind kind = args.kind
-    if kind == PAD_LOOP:
-        pad_runs(runs, args, how)
-    elif kind == PREFIX_LOOP or kind == SUFFIX_LOOP:
-        accumulate_runs(runs, kind == SUFFIX_LOOP, args, how)
-    elif kind == SPREAD_LOOP and args.is_near_end:
-        spread_runs(runs, True, args, how)
-    elif kind == SPREAD_LOOP:
-        spread_runs(runs, False, args, how)
-    elif kind == SCAN_LOOP and is_short:
-        reduce_short_runs(SCAN_LOOP, runs, True, args, how)
-    elif kind == SCAN_LOOP:
-        reduce_long_runs(SCAN_LOOP, runs, args, how)
-    elif reduction is SumFloat32 and args.taps.count > args.longest_sum:
+    if reduction is SumFloat32 and args.taps.count > args.longest_sum:
         sum_in_doubles(runs, args)
     elif kind == HALVE_LOOP and is_short and args.triples:
         halve_short_runs(runs, True, args, how)
@@ -89,6 +106,8 @@ cdef inline void choose_loop(Runs runs, const LoopArgs* args, const reduction* h
         reduce_short_runs(FOLD_LOOP, runs, False, args, how)
     elif run_unrolled(runs, args, how):
         pass
+    elif kind == FOLD_LOOP and is_three_rows(&runs, args):
+        fold_three_rows(runs, args, how)
     elif kind == FOLD_LOOP:
         reduce_long_runs(FOLD_LOOP, runs, args, how)
     elif kind == HALVE_LOOP:

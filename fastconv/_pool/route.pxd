@@ -17,7 +17,7 @@ cdef class PoolRoute:
     cdef readonly str name
     cdef public bint forced
     cdef public Py_ssize_t runs
-    cdef bint reads_in_place  # it takes rows of x as they lie, if they need no stage
+    cdef bint reads_in_place  # if it is given x itself, a block's cells need no room in the cache
     cdef bint converts  # it turns the elements of x into words itself
     cdef bint pads_rows  # its source must lie as `padded_rows` lays it out
     cdef bint lists_windows  # it uses `PoolWorker.windows`

@@ -21,8 +21,7 @@ from .worker cimport RowLayout, apply_loop, fold_tensors, list_windows, next_buf
 @cython.final
 cdef class Spread(PoolRoute):
     def __cinit__(self):
-        self.name = "spread"
-        self.reads_in_place = self.lists_windows = True
+        self.name, self.lists_windows = "spread", True
 
     cdef bint applies(self, const PoolPlan* plan, int along) noexcept:
         return is_narrow_row(plan, along) and plan.axes[along].dilation == 1

@@ -31,7 +31,7 @@ LONG = [
 CASES = {
     "fold": SHORT + LONG,
     "track": SHORT,
-    "widen": [*SHORT[:2], ((1, 70, 5), (3, 2, 1)), ((1, 1, 2, 3), (4, 3, 3))],
+    "widen": [*SHORT[:2], ((1, 70, 5), (3, 2, 1)), ((1, 3, 5, 409), (2, 2, 1)), ((1, 1, 2, 3), (4, 3, 3))],
     "scan": SHORT + LONG,
     "slide": SHORT + LONG,
     "spread": SHORT + LONG + [((2, 2, 5000), (5000, 1, 0))],
