@@ -19,7 +19,7 @@ ctypedef struct Divisor:
     double count  # of depth and rows, and of the columns if these are all alike
     const void* columns  # otherwise their counts, one for each element
     double override  # 0 if there is none
-    double reciprocal  # 0 unless it is exact and serves the whole run
+    double reciprocal  # 0 unless it may stand in for the division, in the whole run
 
 
 cdef inline Vec[real] counts_at(
@@ -54,7 +54,7 @@ cdef inline void divide_int16_sums(
     cdef Py_ssize_t x
     cdef int bits
     if storage is int8_t or storage is uint8_t:
-        if divisor.reciprocal and 2 <= divisor.count <= 128:
+        if divisor.reciprocal and divisor.count <= 128 and <int>divisor.count % 2 == 0:
             bits = ilogb(divisor.count)
             for x from 0 <= x < length by lanes(sums):
                 store_up_to(target + x, shift_to_even(load(sums + x), bits), length - x)

@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport storage
 from fastconv._shared.sizes cimport Range
-from fastconv._shared.tensor cimport narrow
+from fastconv._shared.tensor cimport Format, narrow
 from fastconv._simd.convert cimport BFloat16, Half
 from fastconv._simd.vec cimport lanes
 
@@ -80,7 +80,7 @@ cdef void divide_tensor(
     cdef bint varies = counts != NULL
     cdef Sweep sweep
     if not varies and not plan.ignore_nan and plan.divisor == 0 and 0 < count < 1e9:
-        if <int64_t>count & (<int64_t>count - 1) == 0:
+        if can_multiply(plan, <int64_t>count):
             divisor.reciprocal = 1 / count
     start_sweep(&sweep, sums, means, counts)
     while True:
@@ -110,6 +110,20 @@ cdef void divide_tensor(
             divide_runs(plan, sweep.runs, divisor, varies, <uint64_t*>NULL)
         if not next_runs(&sweep):
             return
+
+
+cdef inline bint can_multiply(const PoolPlan* plan, int64_t count) noexcept nogil:
+    """Whether the reciprocal of a count gives the very results that a division would.
+
+    That of a power of two is exact. With an odd count, no mean of integers comes nearer to a tie
+    than `0.5 / count`, which is far more than the error while the sum is small for its float.
+    """
+    cdef Format format = plan.arrays[OUT].format
+    if count & (count - 1) == 0:
+        return True
+    if count % 2 == 0 or format.code <= dtypes.DOUBLE or format.size > 2:
+        return False
+    return count_bytes(plan) == sizeof(double) or count << 8 * format.size <= 1 << 21
 
 
 cdef void divide_runs(

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t
 from fastconv._shared.sizes cimport Range
 from fastconv._simd.convert cimport load_as, load_up_to, store_up_to
 from fastconv._simd.reduce cimport Bytes, combine, load_before, neutral, reduction
-from fastconv._simd.vec cimport SIMD_BYTES, Vec, lanes, load, prefetch, splat, store, zeros
+from fastconv._simd.vec cimport SIMD_BYTES, Vec, lanes, load, prefetch_far, splat, store, zeros
 
 from .bundle cimport (
     BUNDLE, TWO_BUNDLES_AHEAD, Bundle, add_tap, bundle_across, bundle_along, clear_totals, finished,
@@ -17,7 +17,7 @@ from .sweep cimport SOURCE, TARGET, Runs, run_at
 
 cdef enum:
     STREAMS = 4  # places in memory that the CPU's prefetcher follows well at a time
-    STACKED_RUNS = 6  # that `fold_three_rows` goes down at a time
+    STACKED_RUNS = 3  # that `fold_three_rows` goes down at a time
     WIDE_SUMS = 2048  # float64 totals that `sum_in_doubles` keeps at a time
 
 
@@ -201,7 +201,7 @@ cdef inline void fold_few_taps(
 cdef inline bint is_three_rows(const Runs* runs, const LoopArgs* args) noexcept nogil:
     """Whether the taps are three in one run, and the same three in each of the next two."""
     cdef int tap
-    if args.taps.count != 9 or runs.count == 1:
+    if args.taps.count != 9 or runs.count < STACKED_RUNS:
         return False
     for tap in range(3, 9):
         if args.taps.offsets[tap] != args.taps.offsets[tap - 3] + runs.stride[SOURCE]:
@@ -212,31 +212,23 @@ cdef inline bint is_three_rows(const Runs* runs, const LoopArgs* args) noexcept 
 cdef inline void fold_three_rows(
     Runs runs, const LoopArgs* args, const reduction* how
 ) noexcept nogil:
-    """Fold 3 x 3 windows down a few runs at a time, so that three results share a run's total."""
-    cdef Py_ssize_t size = runs.length * args.element_bytes, first, count, x, run
-    cdef Py_ssize_t stride = runs.stride[SOURCE], ahead = STACKED_RUNS * stride
-    cdef uint8_t* source
-    cdef uint8_t* target
-    cdef Bytes totals[1]
-    cdef Bytes above, middle
+    """Fold 3 x 3 windows a few runs at a time, so that three results share each run's total.
+
+    Runs may lie a multiple of 4 KB apart. So only as many are taken as one set of the cache holds,
+    and all loads come before the stores, which the CPU would take for writes to the same place.
+    """
+    cdef Py_ssize_t size = runs.length * args.element_bytes, first, x, run
+    cdef Bytes totals[STACKED_RUNS + 2]
     cdef Bundle bundle
     for first from 0 <= first < runs.count by STACKED_RUNS:
-        source, target = run_at(&runs, SOURCE, first), run_at(&runs, TARGET, first)
-        count = min(runs.count - first, <Py_ssize_t>STACKED_RUNS)
+        first = min(first, runs.count - STACKED_RUNS)
         for x from 0 <= x < size by SIMD_BYTES:
             x = min(x, size - SIMD_BYTES)
-            bundle = bundle_along(source + x, target + x, 1)
-            reduce_taps(totals, &bundle, 3, args, how)
-            above = totals[0]
-            bundle.sources[0] += stride
-            reduce_taps(totals, &bundle, 3, args, how)
-            middle = totals[0]
-            for run in range(count):
-                bundle.sources[0] += stride
-                prefetch(bundle.sources[0] + ahead)
-                reduce_taps(totals, &bundle, 3, args, how)
-                store(
-                    bundle.targets[0] + run * runs.stride[TARGET],
-                    finished(combine(above, middle, totals[0], how), args, how),
-                )
-                above, middle = middle, totals[0]
+            for run in range(STACKED_RUNS + 2):
+                bundle = bundle_along(run_at(&runs, SOURCE, first + run) + x, NULL, 1)
+                reduce_taps(totals + run, &bundle, 3, args, how)
+                if run >= 2:
+                    prefetch_far(bundle.sources[0] + STACKED_RUNS * runs.stride[SOURCE])
+            for run in range(STACKED_RUNS):
+                totals[run] = combine(totals[run], totals[run + 1], totals[run + 2], how)
+                store(run_at(&runs, TARGET, first + run) + x, finished(totals[run], args, how))

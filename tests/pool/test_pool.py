@@ -177,6 +177,27 @@ def test_integer_averages_round_to_even_and_never_overflow(dtype):
     assert fastconv.avg_pool1d(x, 2, divisor_override=1).tolist() == [1, 3, high, high, low]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "taps"), [("u1", 9), ("i1", 127), ("u1", 8191), ("u2", 31), ("i2", 33), ("u2", 999)]
+)
+def test_integer_means_next_to_a_tie_round_the_right_way(dtype, taps):
+    means = np.linspace(np.iinfo(dtype).min, np.iinfo(dtype).max - 1, 255).astype(dtype)
+    for raised in (taps // 2, taps // 2 + 1):
+        x = means[:, None] + (np.arange(taps) < raised).astype(dtype)
+        expected = means + (raised > taps / 2)
+        np.testing.assert_array_equal(fastconv.avg_pool1d(x, taps)[:, 0], expected)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 17, 300), (3, 2, 3, 70), (2, 17, 7, 9), (1, 5, 35, 35)])
+@pytest.mark.parametrize("padding", [0, 1, ((0, 2), (2, 0))])
+def test_three_by_three_windows_at_stride_one(rng, shape, padding):
+    for dtype in (np.float32, np.uint8):
+        planar = with_ties_and_holes(rng, shape, dtype)
+        for x in (planar, interleaved(planar)):
+            check("max_pool", x, 3, 1, padding)
+            check("avg_pool", x, 3, 1, padding, count_include_pad=False)
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_zeros_tie_and_keep_their_sign(dtype):
     x = np.array([-0.0, 0.0, 0.0, -0.0], dtype)
