@@ -44,8 +44,8 @@ PREFIX = Prefix()
 cdef double running_cost(const PoolPlan* plan, double pixels) noexcept:
     """The cost of running totals over so many pixels. Shuffles of small lanes are slow."""
     cdef double per_vector = vector_bytes // pixel_bytes(plan)
-    cdef double shuffle = 1.2 if plan.lane_bytes >= 4 else 3
-    return (pixels / per_vector + 2) * ((ceil(log2(per_vector)) + 1) * shuffle + 3)
+    cdef double shuffles = 1.3 * (ceil(log2(per_vector)) + 1) + (0 if plan.lane_bytes >= 4 else 3)
+    return (pixels / per_vector + 2) * (shuffles + 3)
 
 
 cdef Tensor scan_rows(

@@ -32,13 +32,22 @@ cdef inline void plan_shifts(
     while pixel << shifts.count <= last:
         distance = splat(<uint8_t>(pixel << shifts.count))
         shifts.doubling[shifts.count] = plan_shift(
-            ((places - distance) & top) ^ mirror, less_equal(distance, places), how
+            ((places - distance) & top) ^ mirror, less_equal(distance, places), 1 << shifts.count,
+            how,
         )
         shifts.count += 1
     for i in range(SIMD_BYTES):
         final[SIMD_BYTES - 1 - i if backwards else i] = last + byte
         byte = 0 if byte + 1 == pixel else byte + 1
-    shifts.carry = plan_shift(load(&final[0]) ^ mirror, equal(top, top), how)
+    shifts.carry = plan_shift(load(&final[0]) ^ mirror, equal(top, top), 1, how)
+
+
+cdef inline void add_shifted(
+    Bytes* totals, int width, Shift shift, int group, const reduction* how
+) noexcept nogil:
+    cdef int i
+    for i in range(width):
+        totals[i] = combine(totals[i], shifted(totals[i], shift, group, how), how)
 
 
 cdef inline Bytes accumulate_vectors(
@@ -50,12 +59,15 @@ cdef inline Bytes accumulate_vectors(
     cdef int shift, i
     for i in range(width):
         totals[i] = load(source + i * step)
-    for shift in range(shifts.count):
-        for i in range(width):
-            totals[i] = combine(totals[i], shifted(totals[i], shifts.doubling[shift], how), how)
+    if shifts.count > 0:
+        add_shifted(totals, width, shifts.doubling[0], 1, how)
+    if shifts.count > 1:
+        add_shifted(totals, width, shifts.doubling[1], 2, how)
+    for shift in range(2, shifts.count):
+        add_shifted(totals, width, shifts.doubling[shift], 4, how)
     for i in range(width):
         store(target + i * step, combine(totals[i], near, far, how))
-        near = combine(near, shifted(totals[i], shifts.carry, how), how)
+        near = combine(near, shifted(totals[i], shifts.carry, 1, how), how)
     return near
 
 

@@ -177,16 +177,18 @@ struct Shift {
     Bytes index, kept;
 };
 
+// The move takes whole groups of `group` elements, and is the quicker the larger those are.
 template <template <class> class R, class T>
-SIMD_INLINE Shift plan_shift(Bytes index, Mask<uint8_t> kept, const R<T>*) {
+SIMD_INLINE Shift plan_shift(Bytes index, Mask<uint8_t> kept, int group, const R<T>*) {
     index = select(kept, index, iota(uint8_t(0)));
-    if constexpr (sizeof(T) >= 4) index.raw = (Raw<uint8_t>)(((Raw<int32_t>)index.raw & 0xff) >> 2);
+    if (group * sizeof(T) >= 4) index.raw = (Raw<uint8_t>)(((Raw<int32_t>)index.raw & 0xff) >> 2);
     return {index, select(kept, splat(uint8_t(255)), splat(uint8_t(0)))};
 }
 
 template <template <class> class R, class T>
-SIMD_INLINE Bytes shifted(Bytes v, const Shift& shift, const R<T>* how) {
-    if constexpr (sizeof(T) < 4) v = move_elements(v, shift.index, how);
+SIMD_INLINE Bytes shifted(Bytes v, const Shift& shift, int group, const R<T>*) {
+    if (group * sizeof(T) == 1) v = permute_units<1>(v, shift.index);
+    else if (group * sizeof(T) == 2) v = permute_units<2>(v, shift.index);
     else v = to_bytes(permute(from_bytes<int32_t>(v), from_bytes<int32_t>(shift.index)));
     return std::is_same_v<R<T>, Sum<T>> ? v & shift.kept : v;
 }

@@ -55,8 +55,8 @@ cdef extern from "fastconv/_simd/reduce.h" namespace "simd" nogil:
     ctypedef struct Shift:
         pass
 
-    Shift plan_shift(Bytes index, Mask[uint8_t] kept, const void* how)
-    Bytes shifted(Bytes v, Shift shift, const void* how)
+    Shift plan_shift(Bytes index, Mask[uint8_t] kept, int group, const void* how)
+    Bytes shifted(Bytes v, Shift shift, int group, const void* how)
 
     Bytes load_before(const uint8_t* source, const uint8_t* end)
     void store_first(uint8_t* target, Bytes v, Py_ssize_t size, const void* how)
