@@ -8,7 +8,9 @@ from fastconv._simd.vec cimport SIMD_BYTES, store
 
 from . cimport plan
 from .bundle cimport BUNDLE
-from .pixel_loops cimport compact_runs, halve_long_runs, halve_short_runs, pad_runs, spread_runs
+from .pixel_loops cimport (
+    compact_runs, halve_long_runs, halve_short_runs, is_long_window, pad_runs, spread_runs
+)
 from .prefix_loop cimport accumulate_runs
 from .sweep cimport Runs, next_runs
 from .word_loops cimport (
@@ -69,7 +71,9 @@ cdef void run_others(const LoopArgs* given, Sweep* sweep, const reduction* how) 
             pad_runs(sweep.runs, &args, how)
         elif args.kind == PREFIX_LOOP or args.kind == SUFFIX_LOOP:
             accumulate_runs(sweep.runs, args.kind == SUFFIX_LOOP, &args, how)
-        elif args.kind == SPREAD_LOOP and args.is_near_end:
+        elif args.kind == SPREAD_LOOP and (
+            args.is_near_end or is_long_window(args.taps.count * args.source_stride, &args)
+        ):
             spread_runs(sweep.runs, True, &args, how)
         elif args.kind == SPREAD_LOOP:
             spread_runs(sweep.runs, False, &args, how)

@@ -154,6 +154,10 @@ cdef inline Bytes spread_window(
         source, size = source + step, size - step
 
 
+cdef inline bint is_long_window(Py_ssize_t size, const LoopArgs* args) noexcept nogil:
+    return size > 2 * STRETCH * args.target_stride
+
+
 cdef inline void spread_in_doubles(
     float* target, const uint8_t* source, Py_ssize_t size, const LoopArgs* args
 ) noexcept nogil:
@@ -174,7 +178,7 @@ cdef inline void spread_in_doubles(
 cdef inline void spread_runs(
     Runs runs, bint guarded, const LoopArgs* args, const reduction* how
 ) noexcept nogil:
-    """This stores whole vectors, so the target must be scratch."""
+    """This stores whole vectors, so the target must be scratch. Long windows are `guarded`."""
     cdef const uint8_t* source
     cdef uint8_t* target
     cdef Py_ssize_t run, j, size
@@ -183,9 +187,7 @@ cdef inline void spread_runs(
             source = run_at(&runs, SOURCE, run) + args.windows[j].first * args.source_stride
             target = run_at(&runs, TARGET, run) + j * args.target_stride
             size = args.windows[j].count * args.source_stride
-            if reduction is SumFloat32 and size > 2 * STRETCH * args.target_stride:
+            if reduction is SumFloat32 and guarded and is_long_window(size, args):
                 spread_in_doubles(<float*>target, source, size, args)
             else:
                 store(target, spread_window(source, size, guarded, args, how))
-
-

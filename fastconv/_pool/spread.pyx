@@ -73,6 +73,7 @@ cdef void spread_windows(
         target, rows.shape, worker.plan.word_bytes, args.window_count * partials
     )
     args.source_stride, args.target_stride = pixel, partials * pixel
+    args.taps.count = most_taps(&worker.plan.axes[COLUMNS])  # in any window
     # One element stands for a row. With no stride of its own, the sweep never joins it into a run.
     results.shape[COLUMNS], results.shape[CHANNELS], results.strides[CHANNELS] = 1, 1, 0
     apply_loop(worker, args, rows, &results)

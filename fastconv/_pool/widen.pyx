@@ -46,9 +46,9 @@ cdef class Widen(PoolRoute):
         )
 
     cdef double cost(self, const PoolPlan* plan, int along) noexcept:
-        """That of a fold, less that of widening the cells."""
+        """Each tap costs a load and a conversion, but the cells need no widening."""
         cdef const PoolAxis* axis = &plan.axes[along]
-        return max(<double>most_taps(axis) * axis.out_size - 2.0 * axis.size, 0.0)
+        return max(1.5 * most_taps(axis) * axis.out_size - 2.0 * axis.size, 0.0)
 
     cdef bint can_join(self, const PoolPlan* plan, int along, double earlier_taps) noexcept:
         cdef const PoolAxis* axis = &plan.axes[along]

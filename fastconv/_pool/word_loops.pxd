@@ -174,19 +174,13 @@ cdef inline void fold_few_taps(
     Runs runs, Py_ssize_t taps, const LoopArgs* args, const reduction* how
 ) noexcept nogil:
     """Fold a constant number of taps, in runs of a vector or more."""
-    cdef Py_ssize_t last = runs.length * args.element_bytes - SIMD_BYTES, run, first, x
-    cdef bint is_long = last >= 8 * SIMD_BYTES
+    cdef Py_ssize_t last = runs.length * args.element_bytes - SIMD_BYTES, run, x
     cdef uint8_t* source
     cdef uint8_t* target
     cdef Bundle bundle
     for run in range(runs.count):
         source, target = run_at(&runs, SOURCE, run), run_at(&runs, TARGET, run)
-        # A store that crosses a cache line costs more than a load that does.
-        first = -<size_t>target % SIMD_BYTES if is_long and <size_t>source % SIMD_BYTES else 0
-        if first:
-            bundle = bundle_along(source, target, 1)
-            fold_bundle(&bundle, taps, args, how)
-        for x from first <= x < last - SIMD_BYTES by 2 * SIMD_BYTES:
+        for x from 0 <= x < last - SIMD_BYTES by 2 * SIMD_BYTES:
             bundle = bundle_along(source + x, target + x, 2)
             prefetch_taps(&bundle, taps, args)
             fold_bundle(&bundle, taps, args, how)
