@@ -71,6 +71,8 @@ cdef inline bint has_interleaved_channels(const Sampling* sampling) noexcept nog
         return False
     if step == 0:  # one field can serve all channels, if they have the same fill
         return is_denser(&sampling.out, C, W) and not sampling.fill.strides[C]
+    if step > 2 and image.shape[C] <= MAX_FIELDS:  # each channel would take a pass anyway
+        return False
     return step <= LONGEST_CHANNEL_STEP and is_denser(image, C, densest_spatial_axis(image))
 
 
@@ -121,10 +123,10 @@ cdef inline void list_runs(
     cdef int taps = sampling.rules.taps, run_taps = access.run_taps, deep = MAX_RANK - across - down
     cdef bint backwards = axes[across].stride < 0, upwards = axes[down].stride < 0
     cdef Py_ssize_t lanes = sampling.lanes, layer, row, column, first, top, bottom, start
+    access.has_gaps = magnitude(axes[0].stride) > max(fields * sampling.image.format.size, 8)
     access.weight_step, access.pairs = -lanes if backwards else lanes, 0
-    access.plain_linear = taps == run_taps == 2 and access.run_step == fields
-    access.plain_linear &= across == 0 and down == 1 and not backwards
-    access.plain_linear &= axes[1].stride > 0 and (axes[2].length > 1 or sampling.rules.rank == 2)
+    access.plain_rows = run_taps == taps and access.run_step == fields and across == 0 and down == 1
+    access.plain_rows &= axes[sampling.rules.rank - 1].length >= taps and axes[1].length >= taps
     for layer in range(min(taps, axes[deep].length)):
         for row from 0 <= row < min(taps, axes[down].length) by 2:
             top, bottom = row + upwards, row + 1 - upwards

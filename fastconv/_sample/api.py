@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastconv._core.arguments import Ints, freeze, per_axis
-from fastconv._core.arrays import as_array, deliver, destination
+from fastconv._core.arrays import as_array, deliver, destination, empty
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, Array, is_float, native, type_code
 from fastconv._sample.checks import (
@@ -212,14 +212,29 @@ def _run(
     call: CheckedCall, x: Array, points: Array, grid: Any, theta: Any, fill: Any, out: Array | None
 ) -> Array:
     """Sample through the canonical `grid` and `theta`. `points` is the one that the user gave."""
-    layout, result_layout, dtype, _, blends_fill, codes = call
-    fill = check_fill(fill, layout, dtype)
-    tolerance = edge_tolerance(fill, points.dtype, layout.spatial) if blends_fill else 0.0
-    result = result_layout.destination(dtype, x, out, (x, points))
+    layout, dtype, tolerance = call.layout, call.dtype, 0.0
+    if type(fill) is int and not fill:
+        fill = call.zero_fill
+    else:
+        fill = check_fill(fill, layout, dtype)
+        if call.blends_fill:
+            tolerance = edge_tolerance(fill, points.dtype, layout.spatial)
+    if out is None and x.flags.c_contiguous:  # a tiny call notices even the calls that this saves
+        result = empty(call.result_layout.shape, dtype)
+    else:
+        result = call.result_layout.destination(dtype, x, out, (x, points))
     if result.size:
         image, target = canonical(x, layout.axes), canonical(result, layout.axes)
         result_type = type_code(result.dtype)
         sample(
-            image, target, result_type, grid, theta, codes, fill.table, fill.is_finite, tolerance
+            image,
+            target,
+            result_type,
+            grid,
+            theta,
+            call.codes,
+            fill.table,
+            fill.is_finite,
+            tolerance,
         )
     return deliver(result, out)

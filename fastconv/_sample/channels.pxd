@@ -1,7 +1,7 @@
 # Blending pixels of many interleaved channels: a point at a time, with a channel in each lane.
 
 from fastconv._shared.sizes cimport CACHE_LINE
-from fastconv._simd.convert cimport load_up_to, store_as, store_part_as
+from fastconv._simd.convert cimport is_float, load_up_to, store_as, store_part_as
 from fastconv._simd.fields cimport splat_as
 from fastconv._simd.gather cimport Real, copy_pixel, load_ordered
 from fastconv._simd.vec cimport (
@@ -17,7 +17,7 @@ from fastconv._simd.vec cimport (
     zeros,
 )
 
-from .groups cimport OUTSIDE, PADDED, PlaneToRead, PointGroup, skip
+from .groups cimport INSIDE, OUTSIDE, PADDED, PlaneToRead, PointGroup, skip
 from .reading cimport blank_pixel, blendable
 from .sampling cimport MAX_TAPS, ImageAxis, Sampling
 
@@ -113,8 +113,9 @@ cdef inline void blend_channels(
                         value = load_ordered(<const blendable*>cell, count, swapped, like)
                         line = fma(across[tap], value, line) if tap else across[0] * value
                     total = fma(down[row], line, total)
-                if group.kind == PADDED:
+                if is_float(element) and group.kind != INSIDE:
                     check = fma(total, zero, check)  # NaN, unless the sum is finite
+                if group.kind == PADDED:
                     cell = plane.fill + channel * size
                     value = load_up_to(<const blendable*>cell, step if whole else channels, like)
                     total = select(equal(fill_weight, zero), total, fma(fill_weight, value, total))
@@ -125,6 +126,6 @@ cdef inline void blend_channels(
                 if channel + step == channels:
                     break
                 channel = min(channel + step, channels - step)  # the last vector may overlap
-            if group.kind == PADDED and any_true(is_nan(check)):
+            if is_float(element) and group.kind != INSIDE and any_true(is_nan(check)):
                 store_part(<Real[blendable]*>group.edge.redo + lane, zero / zero, 1)
         group = skip(group, plane.group_bytes)

@@ -12,6 +12,7 @@ from fastconv._core.arguments import as_flag, per_axis
 from fastconv._core.arrays import as_array
 from fastconv._core.dtypes import FLOAT64, Array, DType, native, type_code
 from fastconv._core.layout import Axes, Layout, layout_of
+from fastconv._sample.fill import Fill, check_fill
 from fastconv._sample.options import Options, check_options
 
 Shape = tuple[int, ...]
@@ -31,6 +32,7 @@ class CheckedCall(NamedTuple):
     dtype: DType  # of the result
     is_flow: bool
     blends_fill: bool
+    zero_fill: Fill  # the default
     # The type codes of x, the grid and theta, the rank, and `Options.codes`.
     codes: tuple[int, ...]
 
@@ -97,7 +99,9 @@ def _check_image(
     if 0 in layout.spatial and 0 not in result_layout.shape:
         raise ValueError(f"x has shape {layout.shape}, so there are no pixels to sample")
     is_flow, blends_fill = options.units == "flow", blends and options.padding_mode == "zeros"
-    return CheckedCall(layout, result_layout, native(dtype), is_flow, blends_fill, codes)
+    dtype = native(dtype)
+    zero_fill = check_fill(0, layout, dtype)
+    return CheckedCall(layout, result_layout, dtype, is_flow, blends_fill, zero_fill, codes)
 
 
 def as_theta(value: Any) -> Array:

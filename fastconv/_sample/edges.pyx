@@ -26,6 +26,7 @@ from fastconv._simd.vec cimport (
 
 from .groups cimport (
     FLOATS,
+    MOVED,
     OUTSIDE,
     PADDED,
     READS_FILL,
@@ -45,7 +46,7 @@ from .padding cimport (
     taps_before,
     weigh_taps,
 )
-from .positions cimport locate_row
+from .positions cimport locate_grid_points, locate_row
 from .sampling cimport (
     CIRCULAR,
     FLOAT_CELL_LIMIT,
@@ -86,7 +87,9 @@ cdef inline void place_each(
             done = place_split(&rules, 3, taps, edge)
         if not done:
             if not edge.is_exact:
-                if not located or located.layer != edge.layer or located.row != edge.row:
+                if not sampling.warp.theta.data:
+                    locate_grid_points(locator, edge.layer, edge.row, edge.column, &row)
+                elif not located or located.layer != edge.layer or located.row != edge.row:
                     locate_row(locator, edge.layer, edge.row, &row)
                     located = edge
                 copy_positions(&row, rules.rank, edge.column, FLOATS // DOUBLES, edge)
@@ -104,10 +107,12 @@ cdef inline Vec[real] place_footprint(
     Vec[real]* weights,
     Vec[real]& fill_weight,
     Mask[real]& redo,
+    bint* moved,
 ) noexcept nogil:
     """Place footprints along one axis: weigh their cells, and return the first.
 
     This adds the axis to `fill_weight`, and to `redo` the points whose taps no footprint can hold.
+    It sets `moved` if any footprint stuck out.
     """
     cdef Vec[real] zero = splat(<real>0), one = splat(<real>1), lost = zero, start
     cdef Vec[real] first = cell - splat(<real>taps_before(taps))
@@ -118,6 +123,7 @@ cdef inline Vec[real] place_footprint(
     if taps > 1 and not any_true(sticks_out(axis, taps, cell)):
         weigh_taps(fraction, taps, weights)
         return first
+    moved[0] = True
     weigh_taps(fraction, taps, tap_weights)
     start = splat(<real>max(axis.length - taps, 0))
     for tap in range(taps):
@@ -164,6 +170,7 @@ cdef inline bint place_split(
     cdef Vec[int32_t] offsets = splat(<int32_t>-group.origin)
     cdef Mask[float] redo = less(zero, zero), outside = redo, unsure = redo, whole
     cdef const ImageAxis* axis
+    cdef bint moved = False, adds_fill
     cdef int coordinate, tap
     for coordinate in range(rank):
         axis = &rules.axes[coordinate]
@@ -184,15 +191,18 @@ cdef inline bint place_split(
         fraction = load(&edge.positions.split[coordinate].fraction[0]) if taps > 1 else zero
         outside = outside | beyond(cell, -taps, axis.last + taps)
         cell = pad_position(rules, axis, taps, cell, fraction)
-        cell = place_footprint(rules, axis, taps, cell, fraction, weights, fill_weight, redo)
+        cell = place_footprint(
+            rules, axis, taps, cell, fraction, weights, fill_weight, redo, &moved
+        )
         offsets = offsets + cast(cell, <int32_t*>NULL) * splat(<int32_t>axis.stride)
         for tap in range(taps if taps > 1 else 0):
             group.weights[coordinate * taps + tap] = weights[tap]
     if taps == 1:
         offsets = select(less(zero, fill_weight), splat(<int32_t>READS_FILL), offsets)
-    if taps > 1 or rules.padding == ZEROS:
+    if moved and (taps > 1 or rules.padding == ZEROS):
         redo = redo | mixes_signs_of_fill(rules, taps, fill_weight, outside)
-        group.kind = PADDED
+        adds_fill = rules.padding == ZEROS and not (taps > 1 and rules.zero_fill)
+        group.kind = PADDED if adds_fill else MOVED
         store(&edge.fill_weight[0], fill_weight)
         store(&edge.redo[0], select(redo, splat(<float>NAN), zero))
     store(<int32_t*>group.offsets, offsets)
@@ -222,6 +232,7 @@ cdef inline void place_exact(
     cdef Mask[double] redo, far
     cdef const ImageAxis* axis
     cdef Py_ssize_t halves = sampling.lanes // DOUBLES, half, lane
+    cdef bint moved = False
     cdef int coordinate, tap
     for half in range(halves):
         for coordinate in range(rules.rank):
@@ -244,7 +255,9 @@ cdef inline void place_exact(
         for coordinate in range(rules.rank):
             axis = &rules.axes[coordinate]
             cell = split_position(rules, axis, taps, points[half][coordinate], fraction)
-            cell = place_footprint(rules, axis, taps, cell, fraction, weights, fill_weight, redo)
+            cell = place_footprint(
+                rules, axis, taps, cell, fraction, weights, fill_weight, redo, &moved
+            )
             offsets = fma(cell, constant(axis.stride), offsets)
             for tap in range(taps if taps > 1 else 0):
                 cell = select(undefined[half], zero, weights[tap])

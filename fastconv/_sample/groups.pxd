@@ -8,15 +8,16 @@ from libc.stdint cimport uint8_t, uint32_t
 from fastconv._shared.tensor cimport Tensor
 from fastconv._simd.vec cimport SIMD_BYTES, Vec, splat, store
 
-from .sampling cimport MAX_RANK, MAX_TAPS, SampleBlock, TapRules
+from .sampling cimport MAX_RANK, MAX_TAPS, SampleBlock
 
 cdef enum:
     FLOATS = SIMD_BYTES // 4
     DOUBLES = SIMD_BYTES // 8
 
 cdef enum GroupKind:
-    INSIDE  # no tap reads the fill, and every cell of a footprint is a tap
-    PADDED  # see the group's `edge`
+    INSIDE  # every cell of a footprint is a tap
+    MOVED  # some footprints have other cells too, so see the edge's `redo`
+    PADDED  # and see its `fill_weight`
     OUTSIDE  # every point is the fill
     UNDEFINED  # every point is undefined
 
@@ -84,8 +85,8 @@ ctypedef struct PlaneToRead:
     const char* next_target
 
 
-cdef inline Py_ssize_t size_of_group(const TapRules* rules) noexcept nogil:
-    cdef int weights = rules.rank * rules.taps if rules.taps > 1 else 0
+cdef inline Py_ssize_t size_of_group(int rank, int taps) noexcept nogil:
+    cdef int weights = rank * taps if taps > 1 else 0
     return sizeof(PointGroup) - (MAX_RANK * MAX_TAPS - weights) * SIMD_BYTES
 
 

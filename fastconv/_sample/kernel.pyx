@@ -80,6 +80,7 @@ def sample(
         rules.align_corners, rules.ties_away, rules.nonfinite_to_centre,
     ) = codes
     rules.finite_fill, rules.edge_tolerance = finite_fill, edge_tolerance
+    rules.zero_fill = is_all_zero(fill, len(fill) // 2)
     sampling.image, sampling.out = tensor_of(image, image_type), tensor_of(out, out_type)
     sampling.warp.rank = rules.rank
     if grid is not None:
@@ -93,6 +94,12 @@ def sample(
     call.start_workers(team.size)
     run_tasks(team, run_task, <void*>call, sampling.blocking.count)
     call.scratch.check_fences()
+
+
+cdef bint is_all_zero(const char* data, Py_ssize_t size) noexcept nogil:
+    while size and not data[size - 1]:
+        size -= 1
+    return size == 0
 
 
 cdef Tensor fill_tensor(bytes table, Format format) noexcept:
@@ -111,6 +118,7 @@ cdef class SamplingCall:
         cdef SampleBlock block = largest_block(&sampling.blocking)
         cdef Py_ssize_t groups = block.depth * block.height * ceil_div(block.width, sampling.lanes)
         cdef Py_ssize_t pixel_bytes = pixel_bytes_of(sampling, block.parts[C].count)
+        cdef Py_ssize_t group_bytes = size_of_group(sampling.rules.rank, sampling.rules.taps)
         cdef Py_ssize_t groups_at[2]
         cdef Py_ssize_t edges_at[2]
         cdef Scratch scratch = Scratch.__new__(Scratch)
@@ -121,7 +129,7 @@ cdef class SamplingCall:
         scratch.reserve(sizeof(SampleWorker))
         cdef LocatorPieces pieces = reserve_locator(scratch, &sampling.warp, &sampling.blocking)
         for i in range(2):
-            groups_at[i] = scratch.reserve(groups * size_of_group(&sampling.rules))
+            groups_at[i] = scratch.reserve(groups * group_bytes)
             edges_at[i] = scratch.reserve(groups * sizeof(EdgeGroup))
         cdef Py_ssize_t staged = points_in(&block) if sampling.stages_out else 0
         cdef Py_ssize_t stage_at = scratch.reserve(staged * pixel_bytes)
@@ -210,7 +218,7 @@ cdef void read_block(
     cdef PlaneToRead plane = PlaneToRead(
         groups=placed.groups,
         groups_end=placed.groups_end,
-        group_bytes=size_of_group(&sampling.rules),
+        group_bytes=size_of_group(sampling.rules.rank, sampling.rules.taps),
         fields=step,
         source=placed.source,
         source_end=end_of(&sampling.image),

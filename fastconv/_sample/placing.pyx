@@ -139,7 +139,7 @@ cdef inline void place_in_floats(
     int taps,
     bint from_grid,
 ) noexcept nogil:
-    cdef GroupWriter writer = start_groups(sampling, placed)
+    cdef GroupWriter writer = start_groups(sampling, placed, rank, taps)
     cdef QuickSplit splits[MAX_RANK]
     cdef Vec[uint32_t] limits[MAX_RANK]
     cdef Vec[uint32_t] strides[MAX_RANK]
@@ -184,7 +184,7 @@ cdef inline void place_in_doubles(
     const Sampling* sampling, Locator* locator, PlacedBlock* placed, int rank, int taps, int halves
 ) noexcept nogil:
     """A group is one vector of doubles, or two `halves` whose weights become floats."""
-    cdef GroupWriter writer = start_groups(sampling, placed)
+    cdef GroupWriter writer = start_groups(sampling, placed, rank, taps)
     cdef Vec[double] limits[MAX_RANK]
     cdef Vec[double] strides[MAX_RANK]
     cdef Vec[double] weights[MAX_TAPS]

@@ -180,4 +180,6 @@ cdef bint can_write_in_place(const Sampling* sampling) noexcept nogil:
         return False
     if access.interleaved and (access.channel_step != 1 or out.strides[C] != out.format.size):
         return False
+    if out.format.size == 1 and out.strides[W] == -fields_of(access, out.shape[C]):
+        return False  # shuffles mirror a row of bytes quicker than single stores
     return not blocking.joins_rows or rows_adjoin(out, blocking.block)

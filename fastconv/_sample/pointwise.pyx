@@ -27,7 +27,7 @@ from fastconv._simd.fields cimport first_lane, splat_as
 from fastconv._simd.gather cimport Real, read_ordered
 from fastconv._simd.vec cimport Vec, any_true, is_nan, load, select, store
 
-from .groups cimport DOUBLES, PADDED, EdgeGroup
+from .groups cimport DOUBLES, MOVED, PADDED, EdgeGroup
 from .padding cimport (
     beyond,
     constant,
@@ -76,7 +76,7 @@ cdef void redo_points(
 
 
 cdef inline bint has_marks(const EdgeGroup* edge, bint in_double) noexcept nogil:
-    if edge.group.kind != PADDED:
+    if edge.group.kind not in (MOVED, PADDED):
         return False
     if in_double:
         return any_true(is_nan(load(<const double*>edge.redo)))

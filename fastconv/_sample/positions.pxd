@@ -46,3 +46,6 @@ cdef void locate_block(Locator* locator, const SampleBlock* block) noexcept nogi
 cdef void locate_row(
     Locator* locator, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
 ) noexcept nogil
+cdef void locate_grid_points(
+    Locator* locator, Py_ssize_t layer, Py_ssize_t row, Py_ssize_t column, RowPositions* positions
+) noexcept nogil

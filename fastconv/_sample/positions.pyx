@@ -3,9 +3,6 @@
 A position is a scaled point of the grid, an affine function of the output's cell, or their sum,
 which is a flow. Later stages see only the `RowPositions`, so another kind of warp, such as a
 projective one, is one more step in `locate_row`.
-
-An affine position is always summed as x + (((y + z) + offset) + centre), whichever of the output's
-axes the row follows, so that ties fall the same way in every memory order.
 """
 
 from libc.float cimport DBL_MAX
@@ -19,10 +16,10 @@ from fastconv._simd.convert cimport load_up_to
 from fastconv._simd.fields cimport load_fields
 from fastconv._simd.vec cimport Mask, Vec, iota, less, load, prefetch_far, select, splat, store
 
+from .affine cimport apply_matrix, read_matrix, tabulate_terms
 from .blocks cimport largest_block, points_in, reverse_axis, stage_for
 from .groups cimport DOUBLES, FLOATS
 from .padding cimport clamp_lanes, is_finite
-from .sampling cimport Frame
 
 
 cdef inline Py_ssize_t pitch_for(Py_ssize_t count) noexcept nogil:
@@ -122,154 +119,63 @@ cdef void find_grid(Locator* locator) noexcept nogil:
         reverse_axis(stage, C)
 
 
-cdef void read_matrix(Locator* locator, Py_ssize_t image) noexcept nogil:
-    cdef const Tensor* theta = &locator.warp.theta
-    cdef Box box
-    clear(&box)
-    add_axis(&box, theta.shape[H], theta.strides[H], MAX_RANK + 1)
-    add_axis(&box, theta.shape[W], theta.strides[W], 1)
-    read_box(&locator.matrix[0][0], theta.data + image * theta.strides[N], theta.format, &box)
-    locator.image = image
-
-
-cdef void tabulate_terms(Locator* locator, int source, Range cells) noexcept nogil:
-    """Work out what these cells of the output's coordinate `source` add to a position."""
-    cdef const Warp* warp = locator.warp
-    cdef Frame frame = warp.output_frames[source]
-    cdef Vec[double] radius, centre, factor, offsets
-    cdef double* terms
-    cdef Py_ssize_t i
-    cdef int coordinate
-    locator.term_cells[source] = cells
-    for coordinate in range(warp.rank):
-        terms = locator.terms[source] + coordinate * locator.term_pitch[source]
-        radius = splat(warp.image_frames[coordinate].radius)
-        centre = splat(warp.image_frames[coordinate].centre)
-        factor = splat(locator.matrix[coordinate][source])
-        for i from 0 <= i < cells.count by DOUBLES:
-            # Dividing last keeps an identity and aligned corners on whole pixels.
-            offsets = iota(<double>(cells.first + i - frame.centre)) * radius / splat(frame.radius)
-            offsets = offsets * factor
-            if warp.rank == 2 and source == 1:  # an image's terms in y include the constants
-                offsets = offsets + splat(offset_of(locator, coordinate)) + centre
-            store(terms + i, offsets)
-
-
-cdef inline double offset_of(const Locator* locator, int coordinate) noexcept nogil:
-    """The matrix's last column, in pixels."""
-    cdef const Warp* warp = locator.warp
-    return locator.matrix[coordinate][warp.rank] * warp.image_frames[coordinate].radius
-
-
 cdef void locate_row(
     Locator* locator, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
 ) noexcept nogil:
     """Find the positions of a row of the block. They hold until the next call."""
     cdef const Warp* warp = locator.warp
-    cdef Py_ssize_t width = locator.block.width, i
-    cdef const char* points
-    cdef double* along
-    cdef Mask[double] in_row
-    cdef int coordinate
     if warp.theta.data and warp.rank == 2:
         apply_matrix(locator, 2, layer, row, positions)
     elif warp.theta.data:
         apply_matrix(locator, 3, layer, row, positions)
     if warp.grid.data:
-        points = locator.grid.data + layer * locator.grid.strides[D] + row * locator.grid.strides[H]
-        if warp.double_grid:
-            apply_grid(locator, <const double*>points, positions)
-        else:
-            apply_grid(locator, <const float*>points, positions)
-    for coordinate in range(warp.rank if width < FLOATS else 0):
+        apply_grid(locator, layer, row, Range(0, locator.block.width), positions)
+    fill_up_short_row(locator, positions)
+
+
+cdef void locate_grid_points(
+    Locator* locator, Py_ssize_t layer, Py_ssize_t row, Py_ssize_t column, RowPositions* positions
+) noexcept nogil:
+    """Like `locate_row`, but only for the group at `column`, of a warp that has no matrix."""
+    apply_grid(locator, layer, row, Range(column, min(locator.block.width, FLOATS)), positions)
+    fill_up_short_row(locator, positions)
+
+
+cdef inline void fill_up_short_row(const Locator* locator, RowPositions* positions) noexcept nogil:
+    cdef Py_ssize_t width = locator.block.width, i
+    cdef double* along
+    cdef Mask[double] in_row
+    cdef int coordinate
+    for coordinate in range(locator.warp.rank if width < FLOATS else 0):
         along = <double*>positions.along[coordinate]
         for i from 0 <= i < FLOATS by DOUBLES:
             in_row = less(iota(<double>i), splat(<double>width))
             store(along + i, select(in_row, load(along + i), splat(along[0])))
 
 
-cdef inline void apply_matrix(
-    Locator* locator, int rank, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
+cdef void apply_grid(
+    Locator* locator, Py_ssize_t layer, Py_ssize_t row, Range columns, RowPositions* positions
+) noexcept nogil:
+    cdef const Tensor* grid = &locator.grid
+    cdef const char* points = grid.data + layer * grid.strides[D] + row * grid.strides[H]
+    if locator.warp.double_grid:
+        scale_columns(locator, <const double*>points, columns, positions)
+    else:
+        scale_columns(locator, <const float*>points, columns, positions)
+
+
+cdef inline void scale_columns(
+    Locator* locator, const real* points, Range columns, RowPositions* positions
 ) noexcept nogil:
     cdef const Warp* warp = locator.warp
-    cdef int along_row = 0 if warp.output_axis[0] == W else 1 if warp.output_axis[1] == W else 2
-    cdef double total
-    cdef int coordinate
-    if locator.joins_rows or (rank == 3 and along_row != 0):
-        if along_row == 0:
-            tabulate_matrix(locator, rank, 0, layer, row)
-        elif along_row == 1 or rank == 2:
-            tabulate_matrix(locator, rank, 1, layer, row)
-        else:
-            tabulate_matrix(locator, rank, 2, layer, row)
-        for coordinate in range(rank):
-            positions.along[coordinate] = locator.table + coordinate * locator.table_pitch
-            positions.shift[coordinate] = 0
-        return
-    # Only one operand of the last addition changes along this row, so it needs no table of sums.
-    for coordinate in range(rank):
-        total = term_of_row(locator, 1 - along_row, coordinate, layer, row)[0]
-        if rank == 3:
-            total = total + term_of_row(locator, 2, coordinate, layer, row)[0]
-            total = total + offset_of(locator, coordinate) + warp.image_frames[coordinate].centre
-        positions.along[coordinate] = term_of_row(locator, along_row, coordinate, layer, row)
-        positions.shift[coordinate] = total
-
-
-cdef inline const double* term_of_row(
-    const Locator* locator, int source, int coordinate, Py_ssize_t layer, Py_ssize_t row
-) noexcept nogil:
-    """What the output's coordinate `source` adds to `coordinate`, at the start of a row."""
-    cdef int axis = locator.warp.output_axis[source]
-    cdef Py_ssize_t cell = layer if axis == D else row if axis == H else 0
-    return locator.terms[source] + coordinate * locator.term_pitch[source] + cell
-
-
-cdef inline void tabulate_matrix(
-    Locator* locator, int rank, int along_row, Py_ssize_t layer, Py_ssize_t row
-) noexcept nogil:
-    """Fill the table with a row that follows the coordinate `along_row`, or with joined rows."""
-    cdef const Range* parts = &locator.block.parts[0]
-    cdef Py_ssize_t layers = parts[D].count if locator.joins_rows else 1
-    cdef Py_ssize_t rows = parts[H].count if locator.joins_rows else 1
-    cdef Py_ssize_t width = parts[W].count, z, y, x
-    cdef Py_ssize_t steps[MAX_RANK]  # through each source's terms, from row to row
-    cdef const double* starts[MAX_RANK]
-    cdef Vec[double] terms[MAX_RANK]
-    cdef Vec[double] offset, centre, total
-    cdef double* table
-    cdef int coordinate, source
-    for source in range(rank):
-        steps[source] = locator.warp.output_axis[source] == H
-    for coordinate in range(rank):
-        table = locator.table + coordinate * locator.table_pitch
-        offset = splat(offset_of(locator, coordinate))
-        centre = splat(locator.warp.image_frames[coordinate].centre)
-        for z in range(layer, layer + layers):
-            for source in range(rank):
-                starts[source] = term_of_row(locator, source, coordinate, z, row)
-            for y in range(rows):
-                for source in range(rank):
-                    terms[source] = splat(starts[source][y * steps[source]])
-                # The last vector runs over, into what the next row then writes.
-                for x from 0 <= x < width by DOUBLES:
-                    for source in range(rank):
-                        if source == along_row:
-                            terms[source] = load(starts[source] + x)
-                    total = terms[1] + terms[2] + offset + centre if rank == 3 else terms[1]
-                    store(table + x, terms[0] + total)
-                table += width
-
-
-cdef void apply_grid(Locator* locator, const real* points, RowPositions* positions) noexcept nogil:
-    cdef const Warp* warp = locator.warp
-    cdef Py_ssize_t width = locator.block.width, whole = width - width % DOUBLES
+    cdef Range whole = Range(columns.first, columns.count - columns.count % DOUBLES)
+    cdef Range rest = Range(whole.first + whole.count, columns.count % DOUBLES)
     cdef int coordinate
     if warp.rank == 2:
-        scale_points(locator, points, 2, Range(0, whole), DOUBLES, positions)
+        scale_points(locator, points, 2, whole, DOUBLES, positions)
     else:
-        scale_points(locator, points, 3, Range(0, whole), DOUBLES, positions)
-    scale_points(locator, points, warp.rank, Range(whole, width - whole), width - whole, positions)
+        scale_points(locator, points, 3, whole, DOUBLES, positions)
+    scale_points(locator, points, warp.rank, rest, rest.count, positions)
     for coordinate in range(warp.rank):
         positions.along[coordinate] = locator.table + coordinate * locator.table_pitch
         if not warp.theta.data:

@@ -35,7 +35,11 @@ cdef inline const char* blank_pixel(
 
 
 cdef inline void prefetch_next_block(
-    const PlaneToRead* plane, const PointGroup* group, Py_ssize_t points, Py_ssize_t pixel_bytes
+    const PlaneToRead* plane,
+    const PointGroup* group,
+    Py_ssize_t points,
+    Py_ssize_t pixel_bytes,
+    bint has_origins,
 ) noexcept nogil:
     """Prefetch for a group's counterpart in the next block. The hardware cannot follow a warp.
 
@@ -47,12 +51,25 @@ cdef inline void prefetch_next_block(
     cdef size_t spacing = points // probes
     cdef const PointGroup* counterpart = skip(group, plane.to_next_group)
     cdef const uint32_t* offsets = &counterpart.offsets[group.row % spacing]
-    cdef const char* source = plane.next_source + counterpart.origin
-    source = opaque(source)  # or the compiler adds the origin for every probe
+    cdef const char* source = plane.next_source
+    if has_origins:
+        source += counterpart.origin
+        source = opaque(source)  # or the compiler adds the origin for every probe
     for i in range(min((size + CACHE_LINE - 1) // CACHE_LINE, points)):
         prefetch_far(plane.next_target + group.target + CACHE_LINE * i)
     for i in range(probes):
         prefetch_far(source + offsets[i * spacing])
+
+
+cdef inline void prefetch_spread_points(
+    const PlaneToRead* plane, const PointGroup* group, Py_ssize_t points
+) noexcept nogil:
+    """Prefetch more, for an image with gaps, in which fewer points share a cache line."""
+    cdef const PointGroup* counterpart = skip(group, plane.to_next_group)
+    cdef const char* source = plane.next_source + counterpart.origin
+    cdef Py_ssize_t lane
+    for lane from 1 <= lane < points by 2:
+        prefetch_far(source + counterpart.offsets[lane])
 
 
 cdef inline void scatter_pixels(

@@ -39,6 +39,7 @@ ctypedef struct TapRules:
     bint ties_away
     bint nonfinite_to_centre
     bint finite_fill
+    bint zero_fill  # its bits are all zero, so it adds nothing to a sum
     double edge_tolerance  # in pixels: a point this near the edge is on it
     ImageAxis axes[MAX_RANK]
 
@@ -91,7 +92,8 @@ ctypedef struct PixelAccess:
     Py_ssize_t run_step  # elements from one pixel of a run to the next
     Py_ssize_t weight_step  # likewise, among the weights
     int pairs
-    bint plain_linear  # the runs are rows of two taps, in an image that is neither flipped nor thin
+    bint plain_rows  # each run is a whole row of taps along x, and no row is repeated
+    bint has_gaps  # between pixels, so that a row touches more cache lines
     Py_ssize_t last_run  # bytes from a point's first tap to its last run
 
 ctypedef struct Sampling:

@@ -16,10 +16,12 @@ ctypedef struct GroupWriter:
     uint32_t output_row
 
 
-cdef inline GroupWriter start_groups(const Sampling* sampling, PlacedBlock* placed) noexcept nogil:
+cdef inline GroupWriter start_groups(
+    const Sampling* sampling, PlacedBlock* placed, int rank, int taps
+) noexcept nogil:
     cdef GroupWriter writer
     writer.group, writer.edge = placed.groups, placed.edges
-    writer.group_bytes, writer.origin = size_of_group(&sampling.rules), sampling.origin
+    writer.group_bytes, writer.origin = size_of_group(rank, taps), sampling.origin
     writer.count = min(placed.block.width, sampling.lanes)
     writer.target_stride = placed.target.strides[W]
     return writer

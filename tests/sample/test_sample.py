@@ -23,7 +23,7 @@ ODD_COORDINATES = [nan, inf, -inf, 1e30, -1e30, 3e38, 2.0**31, -(2.0**33), 1e-30
 def test_every_dtype_and_channel_count_in_both_memory_orders(rng, dtype, mode, rank):
     slow = dtype.kind in "iu" and dtype.itemsize == 8 and mode != "nearest"
     grid = mixed_grid(rng, (1, 1, 2, 3 if slow else 37)[-rank - 1 :], rank, 1.3)
-    for channels in (3,) if slow else (1, 2, 3, 4, 5, 19):
+    for channels in (3,) if slow else (1, 2, 3, 4, 5, 6, 7, 10, 11, 19):
         x = random_array(rng, (1, channels, *(6, 7, 9)[-rank:]), dtype)
         fill = random_array(rng, channels, dtype)
         expected = reference.grid_sample(x, grid, mode, fill=fill)
@@ -227,6 +227,15 @@ def test_fill_may_be_any_kind_of_numbers():
 def test_align_corners_may_be_none_as_in_torch(rng):
     x, grid = rng.random((6, 7)), mixed_grid(rng, (4, 5), 2)
     assert_array_equal(grid_sample(x, grid, align_corners=None), grid_sample(x, grid))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_nearest_takes_pixels_of_any_size(rng, dtype):
+    grid = mixed_grid(rng, (3, 70), 2)
+    grid[-1] += 9  # whole groups of the fill
+    for channels in range(1, 36):
+        x, fill = random_array(rng, (4, 5, channels), dtype), random_array(rng, channels, dtype)
+        check(x, grid, "nearest", fill=fill, channels_last=True)
 
 
 def test_nearest_copies_bits(rng):
