@@ -59,6 +59,18 @@ else:
         "-DCYTHON_INLINE=inline __attribute__((always_inline))",
     ]
 
+# These keep a gcc build short. The first passes are slow on long vector loops, and gain nothing.
+GCC_FLAGS = ["-fno-gcse", "-fno-gcse-after-reload", "-fno-split-paths", "-fno-tree-partial-pre"]
+# The others copy loops for each branch in them. The tile has specialised its own, and on x86 the
+# baseline is only a fallback.
+NO_LOOP_COPIES = ["-fno-unswitch-loops", "-fno-split-loops", "-fno-thread-jumps"]
+# Parsing these takes half the time of a small module, so they are precompiled.
+COMMON_HEADERS = """\
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include "fastconv/_simd/convert.h"
+"""
+
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": SANITIZE,
@@ -165,7 +177,29 @@ class BuildKernels(build_ext):
         for module in self.extensions:
             module.extra_compile_args += openmp + missing
             module.extra_link_args += openmp
+        if self.can_build("", ["-Werror", *GCC_FLAGS, *NO_LOOP_COPIES]):
+            self.shorten_build(openmp + missing)
         super().build_extensions()
+
+    def shorten_build(self, shared_flags: list[str]) -> None:
+        headers: dict[str, Path] = {}
+        for module in self.extensions:
+            isa = next((isa for isa in ISA_FLAGS if f".{isa}." in module.name), "baseline")
+            if isa not in headers:
+                headers[isa] = self.precompile(isa, COMPILE_FLAGS + ISA_FLAGS[isa] + shared_flags)
+            module.extra_compile_args += [*GCC_FLAGS, "-include", str(headers[isa])]
+            if module.name.endswith(".gemm") or (isa == "baseline" and len(ISA_FLAGS) > 1):
+                module.extra_compile_args += NO_LOOP_COPIES
+
+    def precompile(self, isa: str, flags: list[str]) -> Path:
+        """Return a header for one instruction set. gcc reads it as text if it must."""
+        header = Path(self.build_temp, isa, "common.h")
+        header.parent.mkdir(parents=True, exist_ok=True)
+        header.write_text(COMMON_HEADERS)
+        folders = [f"-I{folder}" for folder in (".", *self.include_dirs)]
+        command = [*self.compiler.compiler_so_cxx, *folders, *flags, "-x", "c++-header", header]
+        subprocess.run([*command, "-o", f"{header}.gch"], check=True)
+        return header
 
     def build_extension(self, module: Extension) -> None:
         # The instruction sets share a source file, so each needs its own folder for the object.

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastconv._core.arguments import as_dtype
 from fastconv._core.arrays import as_array, as_native
-from fastconv._core.dtypes import Array, is_float
+from fastconv._core.dtypes import Array, c_type, is_float
 from fastconv._core.prepared import Prepared
 from fastconv._matmul.arguments import as_axes, as_bias, as_bounds
 from fastconv._matmul.arithmetic import INT32, result_dtype
@@ -115,7 +115,7 @@ class MatMul(Prepared):
         name, operand, dtype = self._constant.name, self._operand, self._dtype
         if operand.ndim == 0:
             raise ValueError(f"{name} needs at least one axis: use * to multiply by a scalar")
-        other = dtype if dtype is not None and is_float(dtype) else operand.dtype
+        other = dtype if dtype is not None and c_type(dtype) and is_float(dtype) else operand.dtype
         result_dtype(operand.dtype, other, dtype)
         if self._axes:
             for field in ("a_m", "a_k") if name == "a" else ("b_k", "b_n"):

@@ -36,7 +36,7 @@ def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
         natural = INT32 if max(a.itemsize, b.itemsize) < 4 else natural
     if wanted is None:
         return natural
-    if is_float(wanted) and not is_float(natural):
+    if c_type(wanted) and is_float(wanted) and not is_float(natural):
         raise TypeError(
             f"dtype={wanted} does not widen {natural}, since integers are never summed as floats: "
             f"cast the result, or one operand, with .astype(np.{wanted})"

@@ -45,7 +45,8 @@ def _spatial_size(
     layout: Layout, kernel_size: Any, stride: Any, padding: Any, output_size: Any
 ) -> tuple[int, ...]:
     rank = len(layout.spatial)
-    stride = kernel_size if freeze(stride, "stride") in (None, ()) else stride
+    kernel_size, stride = freeze(kernel_size, "kernel_size"), freeze(stride, "stride")
+    padding, stride = freeze(padding, "padding"), kernel_size if stride in (None, ()) else stride
     if output_size is None:
         windows = transposed_windows(layout, kernel_size, stride, padding, 0, 1)
         return tuple(window.out_size for window in windows)
