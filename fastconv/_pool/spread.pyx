@@ -15,13 +15,14 @@ from .plan cimport PoolBlock, PoolPlan, has_one_divisor, pixel_bytes
 from .route cimport AxisPass, PoolRoute, is_narrow_row
 from .slide cimport slide_rows
 from .sweep cimport pitched_tensor
-from .worker cimport RowLayout, apply_loop, fold_tensors, list_windows, next_buffer
+from .worker cimport BUFFERS, RowLayout, apply_loop, fold_tensors, list_windows, next_buffer
 
 
 @cython.final
 cdef class Spread(PoolRoute):
     def __cinit__(self):
-        self.name, self.lists_windows = "spread", True
+        self.name = "spread"
+        self.reads_in_place = self.lists_windows = True
 
     cdef bint applies(self, const PoolPlan* plan, int along) noexcept:
         return is_narrow_row(plan, along) and plan.axes[along].dilation == 1
@@ -37,7 +38,8 @@ cdef class Spread(PoolRoute):
         return has_one_divisor(plan)
 
     cdef double row_pixels(self, const PoolPlan* plan, double outputs, double cells) noexcept:
-        return outputs * partials_for(plan, most_taps(&plan.axes[COLUMNS]))
+        """Joining the partial totals uses all the buffers, which should fit the cache together."""
+        return BUFFERS * outputs * partials_for(plan, most_taps(&plan.axes[COLUMNS]))
 
     cdef Tensor run(
         self, PoolWorker* worker, const PoolBlock* block, const AxisPass* step

@@ -211,10 +211,20 @@ cdef void scatter(const Unpooling* job, const Scatter* row) noexcept nogil:
 cdef inline void scatter_sized(const Unpooling* job, Scatter row, int size) noexcept nogil:
     if not job.is_plain:
         scatter_pixels(job[0], row, row.channels, size, False)
-    elif row.channels == 1:
-        scatter_pixels(job[0], row, 1, size, True)
+    elif row.channels == 1 and row.index_strides[0] == sizeof(int64_t) and (
+        job.index_stride == job.x.strides[W] == size
+    ):
+        scatter_dense_row(row, size)
     else:
         scatter_pixels(job[0], row, row.channels, size, True)
+
+
+cdef inline void scatter_dense_row(Scatter row, int size) noexcept nogil:
+    cdef const int64_t* indices = <const int64_t*>row.indices
+    cdef Py_ssize_t pixel
+    for pixel in range(row.pixels):
+        if <size_t>(indices[pixel] - row.owned.first) < <size_t>row.owned.count:
+            memcpy(row.plane + indices[pixel] * size, row.values + pixel * size, size)
 
 
 cdef inline void scatter_pixels(
