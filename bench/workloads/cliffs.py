@@ -13,6 +13,7 @@ ALL = [
     AvgPool("wide_avg_801", (1, 1, 2048, 2048), 801, stride=1, padding=400).among("opencv"),
     MaxPool("wide_max_31", (1, 1, 2048, 2048), 31, stride=1, padding=15).among("opencv"),
     MaxPool("wide_max_801", (1, 1, 2048, 2048), 801, stride=1, padding=400).among("opencv"),
+    MaxPool("just_past_a_block", (1, 64, 34, 34), 3, stride=1, padding=1),
     Conv("mostly_padding", (1, 1, 100), (1, 1, 20001), padding=20000).among("numpy"),
     Conv("filter_32x32", (1, 1, 512, 512), (1, 1, 32, 32), padding=16).among("onnxruntime"),
     Conv("filter_33x33", (1, 1, 512, 512), (1, 1, 33, 33), padding=16).among("onnxruntime"),

@@ -105,11 +105,17 @@ cdef double buffer_bytes(
 cdef double weight_of(const PoolPlan* plan, const Py_ssize_t* block) noexcept:
     """The size of a block, in usual blocks."""
     cdef Py_ssize_t cells[AXES]
+    cdef const PoolAxis* axis
+    cdef int along
     find_cells(plan, block, cells)
-    return max(
-        scratch_bytes(plan, block, cells) / budget(BLOCK_BYTES),
-        product(cells) * plan.word_bytes / budget(BLOCK_INPUT_BYTES),
-    )
+    cdef double weight = scratch_bytes(plan, block, cells) / budget(BLOCK_BYTES)
+    for along in range(axes_read_in_place(plan)):
+        axis = &plan.axes[along]
+        if axis.dilation > 1:  # the gaps between the taps are never read
+            cells[along] = <Py_ssize_t>min(
+                <double>cells[along], <double>block[along] * axis.stride * axis.kernel
+            )
+    return max(weight, product(cells) * plan.word_bytes / budget(BLOCK_INPUT_BYTES))
 
 
 cdef Py_ssize_t halo_of(const PoolAxis* axis) noexcept:
@@ -200,7 +206,8 @@ cdef void grow_block(PoolPlan* plan, int along, double weight) noexcept:
     """Lengthen the block along one axis, as far as it stays within `weight`."""
     cdef Py_ssize_t fits = plan.block[along], too_long = plan.axes[along].out_size + 1
     cdef Py_ssize_t length = too_long - 1
-    while too_long - fits > 1 + fits // 32:
+    # The whole axis is always tried, since only then may the block grow along the next.
+    while length == plan.axes[along].out_size > fits or too_long - fits > 1 + fits // 32:
         plan.block[along] = length
         if weight_of(plan, plan.block) <= weight:
             fits = length
