@@ -15,6 +15,7 @@ from fastconv._simd.vec cimport (
     equal,
     fma,
     less,
+    minimum,
     round_down,
     round_even,
     splat,
@@ -50,6 +51,11 @@ cdef inline Vec[uint32_t] bits_of(Vec[float] v) noexcept nogil:
     return bit_cast(v, <uint32_t*>NULL)
 
 
+cdef inline Vec[float] below_one(Vec[float] fraction) noexcept nogil:
+    """A fraction that was rounded up to 1 would give a weight of 0, which turns inf into NaN."""
+    return minimum(fraction, float_lanes(1 - 1 / 16777216.0))
+
+
 cdef inline double fixed_point_bias(int taps) noexcept nogil:
     """What to add to a position, so that the cell of its fixed-point form is its first tap."""
     if taps == 1:
@@ -67,7 +73,7 @@ cdef inline QuickSplit split_fixed(Vec[double] low, Vec[double] high, int taps) 
         split.tied = equal(halves[0] & unsigned_lanes(-2 * TIE_MARGIN), unsigned_lanes(0))
     else:
         split.fraction = cast(bit_cast(halves[0] >> 1, <int32_t*>NULL), <float*>NULL)
-        split.fraction = split.fraction * float_lanes(1 / 2147483648.0)
+        split.fraction = below_one(split.fraction * float_lanes(1 / 2147483648.0))
     return split
 
 
@@ -88,7 +94,7 @@ cdef inline QuickSplit split_fused(
         overshot = bit_cast(split.fraction, <int32_t*>NULL) >> 31
         first = first + overshot
         overshot = overshot & bit_cast(float_lanes(1), <int32_t*>NULL)
-        split.fraction = split.fraction + bit_cast(overshot, <float*>NULL)
+        split.fraction = below_one(split.fraction + bit_cast(overshot, <float*>NULL))
     split.first = bit_cast(first, <uint32_t*>NULL) - unsigned_lanes(taps_before(taps))
     return split
 

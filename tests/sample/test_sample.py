@@ -336,3 +336,10 @@ def test_out_may_be_strided_or_an_input(rng):
 )
 def test_empty_results(shape, grid_shape, expected):
     assert grid_sample(np.zeros(shape), np.zeros(grid_shape)).shape == expected
+
+
+@pytest.mark.parametrize("units", ["pixels", "normalized"])
+def test_an_infinite_image_stays_infinite_just_below_a_whole_pixel(units):
+    x = np.full((5, 5), inf, "f4")
+    grid = np.array([[(2 - 1e-8, 2.5)]]) if units == "pixels" else np.float32([[(-1e-8, 0.1)]])
+    assert_array_equal(grid_sample(x, grid, units=units), [[inf]])
