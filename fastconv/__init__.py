@@ -10,6 +10,7 @@ from fastconv._conv.api import (
     conv_transpose3d,
 )
 from fastconv._conv.prepared import Conv, ConvTranspose
+from fastconv._core import former_modules as _former_modules
 from fastconv._core.config import show_config
 from fastconv._core.isa import get_isa
 from fastconv._core.threads import get_num_threads, set_num_threads
@@ -74,3 +75,5 @@ __all__ = [
     "shapes",
     "show_config",
 ]
+
+_former_modules.serve_old_pickles({name: globals()[name] for name in __all__})

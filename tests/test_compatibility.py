@@ -78,6 +78,14 @@ def test_pickled_operators_give_the_same_results():
 
 
 @pytest.mark.any_isa
+def test_pickled_functions_are_found():
+    functions = pickle.loads((STORED / "functions-1.pickle").read_bytes())
+    assert ("fastconv", "conv2d") in functions
+    for (module, name), function in functions.items():
+        assert function is getattr(importlib.import_module(module), name)
+
+
+@pytest.mark.any_isa
 def test_an_export_keeps_its_fields_and_cases(tmp_path):
     old = json.loads((STORED / "export-1.json").read_text("utf-8"))
     new = json.loads(export(tmp_path, "max_pool2d", "float32", old["seed"]).read_text("utf-8"))

@@ -8,6 +8,7 @@ by eye, and share no code with the fast path, which is tested against them.
 array([ 1., 10.,  2., 20.])
 """
 
+from . import _conv, _pool
 from ._conv_api import conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d
 from ._matmul import matmul, qmatmul
 from ._pool_api import (
@@ -57,3 +58,7 @@ __all__ = [
     "max_unpool3d",
     "qmatmul",
 ]
+
+# Old pickles of these functions name the modules that held them then.
+for _module in (_conv, _pool):
+    vars(_module).update({name: globals()[name] for name in __all__})
