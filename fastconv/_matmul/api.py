@@ -108,9 +108,9 @@ class MatMul(Prepared):
         self._axes, self._bounds = as_axes(axes), as_bounds(clip)
         self._dtype = None if dtype is None else as_dtype(dtype, "dtype")
         self._bias = None if bias is None else as_native(bias, "bias").copy()
-        self._refuse_the_hopeless()
+        self._check_constant()
 
-    def _refuse_the_hopeless(self) -> None:
+    def _check_constant(self) -> None:
         """Raise now for what no other operand could make right."""
         name, operand, dtype = self._constant.name, self._operand, self._dtype
         if operand.ndim == 0:

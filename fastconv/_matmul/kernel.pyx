@@ -39,20 +39,20 @@ def multiply(
     const uint8_t[:, :, :, :, :] a, const uint8_t[:, :, :, :, :] b, uint8_t[:, :, :, :, :] c,
     (int, int, int, int, int) types,
     const uint8_t[:, :, :, :, :] bias=None, int bias_type=0, const uint8_t[::1] bounds=None,
-    quantisation=None, int constant=0, dict kept=None,
+    quantisation=None, str constant=None, dict kept=None,
 ):
     """Compute C = A B for batches of matrices, which broadcast.
 
     `types` holds the codes of A, B, C and the sums, and the number of values in a word. `bias`
     has the result's dtype, or that of quantised sums, and `bounds` holds two sums.
-    `constant` is 1 if A never changes and 2 if B never does; `kept` then holds its packed forms.
+    `constant` names the operand that never changes, if any, and `kept` holds its packed forms.
     """
     cdef Product product
     product.c = tensor_of(c, types[2])
     if product.c.data == NULL:  # it is empty
         return
-    product.a = operand_of(tensor_of(a, types[0]), constant == 1)
-    product.b = operand_of(tensor_of(b, types[1]), constant == 2)
+    product.a = operand_of(tensor_of(a, types[0]), constant == "a")
+    product.b = operand_of(tensor_of(b, types[1]), constant == "b")
     product.word = word_of(types[3], types[4])
     product.m, product.n = c.shape[ROWS], c.shape[COLUMNS]
     product.k = ceil_div(a.shape[COLUMNS], product.word.values)

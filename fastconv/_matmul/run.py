@@ -18,6 +18,7 @@ from fastconv._matmul.quantisation import Quantisation
 from fastconv.axes import MatMulAxes
 
 _CANONICAL_RANK = BATCH_AXES + 2
+_IN_ORDER = tuple(range(_CANONICAL_RANK))
 
 
 class Constant(NamedTuple):
@@ -38,6 +39,8 @@ def _check(
     quantised: bool = False,
 ) -> tuple[Contraction, DType, DType, tuple[int, ...]]:
     """Return the axes, the dtypes of the result and of the sums, and the kernel's `types`."""
+    check_dtype(a_dtype, "a")
+    check_dtype(b_dtype, "b")
     contraction = contract(a_shape, b_shape, axes)
     is_short = a_shape[contraction.a[-1] or 0] < SHORTEST_VNNI_SUM
     return contraction, *_dtypes(a_dtype, b_dtype, dtype, quantised, is_short)
@@ -47,8 +50,6 @@ def _check(
 def _dtypes(
     a: DType, b: DType, wanted: DType | None, quantised: bool, is_short: bool
 ) -> tuple[DType, DType, tuple[int, ...]]:
-    check_dtype(a, "a")
-    check_dtype(b, "b")
     result = wanted if quantised and wanted else result_dtype(a, b, wanted)
     word, values = arithmetic_of(a, b, result, is_short)
     return result, word, (*map(type_code, (a, b, result, word)), values)
@@ -90,12 +91,18 @@ def multiply(
     if not c.size:
         return deliver(c, out)
     limits = bounds and bounds_as_words(bounds, dtype, word).view(np.uint8)
+    name = constant and constant.name
 
     if len(c_axes) > _CANONICAL_RANK:
         arrays = [(a, a_axes), (b, b_axes), (c, c_axes), *[(bias, bias_axes)] * (bias is not None)]
-        for left, right, result, *addend in _split_batch(arrays):
+        for parts in _split_batch(arrays):
+            kept = None
+            if constant:  # each of its parts is packed apart
+                kept = constant.packed.setdefault(parts[name == "b"].ctypes.data, {})
+            left, right, result, *biases = [canonical(part, _IN_ORDER) for part in parts]
+            addend = biases[0] if biases else None
             run_kernel(
-                left, right, result, types, *addend or [None], bias_type, limits, quantisation
+                left, right, result, types, addend, bias_type, limits, quantisation, name, kept
             )
     else:
         run_kernel(
@@ -107,14 +114,14 @@ def multiply(
             bias_type,
             limits,
             quantisation,
-            1 + (constant.name == "b") if constant else 0,
+            name,
             constant and constant.packed,
         )
     return deliver(c, out)
 
 
-def _split_batch(arrays: list[tuple[Array, Axes]]) -> Iterator[list[Any]]:
-    """Yield canonical parts of A, B, C and the bias, which have too many batch axes for one call.
+def _split_batch(arrays: list[tuple[Array, Axes]]) -> Iterator[list[Array]]:
+    """Yield parts of A, B, C and the bias, which have too many batch axes for one call.
 
     Axes that continue each other are joined, and the kernel gets the longest three.
     """
@@ -137,7 +144,7 @@ def _split_batch(arrays: list[tuple[Array, Axes]]) -> Iterator[list[Any]]:
         for (array, axes), strides in zip(arrays, batch_strides)
     ]
     for index in np.ndindex(sizes[:-BATCH_AXES]):
-        yield [canonical(view[index], tuple(range(_CANONICAL_RANK))) for view in views]
+        yield [view[index] for view in views]
 
 
 def _stride(array: Array, axis: int | None) -> int:

@@ -182,6 +182,11 @@ def test_more_batch_axes_than_the_kernel_takes(dtype, rng):
     bias = random_array(rng, (2, 1, 1, 1, 3), dtype)
     check(matmul(a, b), a, b)
     check(matmul(a, a.mT), a, a.mT)
+    with forcing(kernel.ROUTES[0]):  # the route that packs
+        for product, other in ((MatMul(a=a), b), (MatMul(b=b), a)):
+            for _ in range(2):
+                check(product(other), a, b)
+            assert all(product._constant.packed.values()) and product._constant.packed
     np.testing.assert_array_equal(
         MatMul(b=b, bias=bias)(0 * a), np.broadcast_to(bias, (2, 3, 3, 2, 2, 4, 2, 3))
     )
