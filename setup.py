@@ -61,6 +61,8 @@ else:
 
 # These keep a gcc build short. The first passes are slow on long vector loops, and gain nothing.
 GCC_FLAGS = ["-fno-gcse", "-fno-gcse-after-reload", "-fno-split-paths", "-fno-tree-partial-pre"]
+# A precompiled header loses the pragmas by which gcc's intrinsics silence this warning.
+GCC_FLAGS += ["-Wno-maybe-uninitialized"]
 # The others copy loops for each branch in them. The tile has specialised its own, and on x86 the
 # baseline is only a fallback.
 NO_LOOP_COPIES = ["-fno-unswitch-loops", "-fno-split-loops", "-fno-thread-jumps"]

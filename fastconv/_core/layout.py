@@ -1,6 +1,5 @@
 """The axes of a batch of signals, images or volumes, and their order in memory."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from fastconv._core.arguments import as_flag
@@ -39,22 +38,29 @@ class Layout(NamedTuple):
         order = None if x.flags.c_contiguous else self._memory_order(x)
         return destination(self.shape, dtype, out, inputs, order, name)
 
-    def _memory_order(self, x: Array) -> tuple[int, ...]:
-        """Sort the axes of `x` from the longest stride to the shortest.
+    def _memory_order(self, x: Array) -> tuple[int, ...] | None:
+        """Sort the axes of `x` from the longest stride to the shortest. None is C order.
 
         Axes that are broadcast or of size 1 fit anywhere, so the usual orders are tried first.
         """
         strides = [abs(stride) * (size > 1) for size, stride in zip(x.shape, x.strides)]
+        if _descend(strides):
+            return None
         batch, channel, *spatial = self.axes
         planar, interleaved = (
             tuple([axis for axis in order if axis is not None])
             for order in (self.axes, (batch, *spatial, channel))
         )
         given = interleaved if self.channels_last else planar
-        for order in (given, planar, interleaved, given[::-1]):
-            if all(a >= b for a, b in pairwise([strides[axis] for axis in order if strides[axis]])):
+        for order in (planar, interleaved, given[::-1]):
+            if _descend([strides[axis] for axis in order]):
                 return order
         return tuple(sorted(given, key=lambda axis: (strides[axis] > 0, -strides[axis])))
+
+
+def _descend(strides: list[int]) -> bool:
+    moving = [stride for stride in strides if stride]
+    return moving == sorted(moving, reverse=True)
 
 
 def _axes(rank: int, leading: int, channels_last: bool) -> Axes:

@@ -8,7 +8,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fastconv._simd.convert cimport load_up_to
-from fastconv._simd.shuffle cimport permute_bytes
+from fastconv._simd.shuffle cimport permute_bytes, swap_bytes
 from fastconv._simd.vec cimport (
     SIMD_BYTES,
     Vec,
@@ -120,7 +120,7 @@ cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
         if dense and plan_shuffle(rectangle, columns, rows):
             rectangle.rows, rectangle.columns = Side(1, 0, 0), rows
             return shuffle_runs
-        if plain and columns.source == size:
+        if columns.source == size:
             return copy_rows
         if words and columns.extent >= FEWEST_LANES and columns.source in (0, 2 * size):
             return <Loop>subsample[float] if size == 4 else <Loop>subsample[double]
@@ -134,8 +134,22 @@ cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
 # Rows that are contiguous on both sides.
 
 cdef void copy_rows(char* target, const char* source, const Rectangle* rectangle) noexcept nogil:
+    if rectangle.swaps and rectangle.size > 1:
+        copy_vectors(target, source, rectangle, True)
+    else:
+        copy_vectors(target, source, rectangle, False)
+
+
+cdef inline Vec[uint8_t] reordered(Vec[uint8_t] vector, bint swaps, int size) noexcept nogil:
+    return swap_bytes(vector, size) if swaps else vector
+
+
+cdef inline void copy_vectors(
+    char* target, const char* source, const Rectangle* rectangle, bint swaps
+) noexcept nogil:
+    cdef int size = rectangle.size
     cdef Side rows = rectangle.rows
-    cdef Py_ssize_t length = rectangle.columns.extent * rectangle.size, row, x
+    cdef Py_ssize_t length = rectangle.columns.extent * size, row, x
     cdef Py_ssize_t last = length - SIMD_BYTES
     # The hardware is slow to pick up each new row.
     cdef Py_ssize_t ahead = AHEAD_BYTES
@@ -146,12 +160,13 @@ cdef void copy_rows(char* target, const char* source, const Rectangle* rectangle
     for row in range(rows.extent):
         start, to = <const uint8_t*>source + row * rows.source, <uint8_t*>target + row * rows.target
         if last < 0:
-            store_part(to, load_part(start, length), length)
+            store_part(to, reordered(load_part(start, length), swaps, size), length)
             continue
         for x from 0 <= x < last by SIMD_BYTES:
             prefetch_far(start + ahead + x)
-            store(to + x, load(start + x))
-        store(to + last, load(start + last))  # overlapping the one before is cheaper than a mask
+            store(to + x, reordered(load(start + x), swaps, size))
+        # Overlapping the vector before is cheaper than a mask.
+        store(to + last, reordered(load(start + last), swaps, size))
 
 
 # Any strides, an element at a time.
@@ -184,7 +199,7 @@ cdef inline void copy_elements(
 
 
 # Elements that lie close together in the source, by one shuffle of bytes. This serves flipped and
-# stepped rows, reversed or dropped channels, and the other byte order.
+# stepped rows and reversed or dropped channels, in either byte order.
 
 cdef bint plan_shuffle(Rectangle* rectangle, Side group, Side along) noexcept nogil:
     """Plan to fill a contiguous row with groups of elements, such as pixels, if that pays."""

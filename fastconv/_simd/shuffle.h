@@ -44,6 +44,16 @@ template <class T> SIMD_INLINE Vec<T> odd_lanes(Vec<T> a, Vec<T> b) {
     return shuffle<Unzip<1, 1>>(a, b);
 }
 
+template <int SPAN> struct Reverse {
+    static constexpr int source(int i) { return i ^ (SPAN - 1); }
+};
+
+// Reverse the bytes of each element of `size` bytes: 2, 4 or 8.
+SIMD_INLINE Vec<uint8_t> swap_bytes(Vec<uint8_t> v, int size) {
+    if (size == 2) return shuffle<Reverse<2>>(v, v);
+    return size == 4 ? shuffle<Reverse<4>>(v, v) : shuffle<Reverse<8>>(v, v);
+}
+
 // Three vectors of N lanes hold N triples. N is no multiple of 3, so the members of one way all
 // lie in different lanes: blends gather them into one vector, and one permutation sorts that.
 template <int N, int WAY, bool SORT> struct ThirdOrder {
