@@ -12,6 +12,7 @@ from .convolution cimport Convolution, kernel_size, may_skip_padding, phase_coun
 from .direct cimport DirectRoute
 from .phases cimport Phases, positions_writing
 from .schedule cimport (
+    COPY_COST,
     SLIDING_ROWS,
     Schedule,
     all_positions,
@@ -36,9 +37,8 @@ cdef enum:
     FEWEST_TASKS = 8
     SHORTEST_TASK = 12_500
 
-    COPY_COST = 4  # of a vector, in multiply-adds
-    TRANSPOSING_COST = 8
-    ROW_COST = 4
+    TRANSPOSING_COST = 8  # of a vector
+    ROW_COST = 4  # of starting to copy a row
 
 
 cdef inline double schedule_for(
@@ -70,7 +70,7 @@ cdef inline double schedule_for(
     # Small groups go several to a task.
     if pixel_blocks(plan) == 1 and plan.block[C] == conv.outputs and plan.groups < conv.groups:
         whole = min(wanted // task_bytes(conv, plan), task_count(conv, plan) // FEWEST_TASKS)
-        if whole > 1 and plan.joined[W] * (not plan.planar_sums) <= 1:
+        if whole > 1 and (plan.planar_sums or plan.joined[W] == 1):
             plan.groups = min(plan.groups * whole, conv.groups)
             cost = lay_out(route, conv, plan)
     return cost
@@ -91,8 +91,9 @@ cdef inline void start_schedule(const Convolution* conv, Schedule* plan) noexcep
         if along.phase_gap == 1:  # all phases share their positions
             plan.positions[axis] = positions_writing(along, Range(0, along.count)).count
         plan.block[axis], plan.chunk[axis] = max(plan.positions[axis], 1), along.taps
-        plan.clips[axis] = conv.unpadded[axis] < 0.4 and may_skip_padding(conv)
-        if plan.clips[axis]:  # a block that is about as long as the input needs few of the taps
+        # Trimming needs short blocks, so it pays only where most products would read padding.
+        plan.trims_taps[axis] = conv.unpadded[axis] < 0.4 and may_skip_padding(conv)
+        if plan.trims_taps[axis]:  # a block that is about as long as the input needs few of the taps
             shortest = 4 * conv.word.lanes if axis == W else SLIDING_ROWS
             plan.block[axis] = min(
                 plan.block[axis], round_up(along.size // along.in_stride + 1, shortest)
@@ -149,6 +150,7 @@ cdef inline bint is_too_large(
     # Sums that were meant to be in place still need room if `out` turns out not to suit.
     if plan.sums_words * conv.word.size > MAX_TASK_BYTES:
         return True
+    # A budget counts bytes, so these pixels are scaled up to a size that tests shrink in step.
     if block_pixels(plan) < budget(2 * FEWEST_PIXELS * 16) // 16:
         return False
     if task_bytes(conv, plan) > budget(limit):

@@ -28,7 +28,7 @@ from .phases cimport (
     taps_reading,
 )
 from .in_place cimport (
-    first_input,
+    input_address,
     first_output,
     settle_in_place,
     weights_lie_as_columns,
@@ -108,9 +108,9 @@ cdef class BlockedConvolution:
             self.k_order[:] = [W, H, D, C]
         self.panel_pitch = panel_pitch(conv, self.layout)
         self.group_pitch = group_pitch(conv, self.layout)
-        cdef bint clips = plan.clips[D] or plan.clips[H] or plan.clips[W]
+        cdef bint trims_taps = plan.trims_taps[D] or plan.trims_taps[H] or plan.trims_taps[W]
         cdef bint has_few_pixels = kept is None and all_positions(plan) <= FEW_PIXELS
-        if self.layout.width == 1 and weights_lie_as_rows(conv) and not clips:
+        if self.layout.width == 1 and weights_lie_as_rows(conv) and not trims_taps:
             self.weights = conv.weight.data
             self.panel_pitch = conv.weight.strides[N] // conv.word.size
             self.group_pitch = conv.group_stride // conv.word.size
@@ -180,7 +180,7 @@ cdef class BlockedConvolution:
                 take_block(&task, Range(whole.first, plan.positions[axis]), plan.block[axis]), whole
             )
             block.taps[axis] = Range(0, along.taps)
-            if plan.clips[axis]:
+            if plan.trims_taps[axis]:
                 block.taps[axis] = overlap(
                     block.taps[axis], taps_reading(along, block.positions[axis])
                 )
@@ -208,7 +208,7 @@ cdef class BlockedConvolution:
             for axis in range(W, N, -1):
                 chunk.taps[axis] = take_block(&digits, block.taps[axis], plan.chunk[axis])
             if plan.reads_in_place:
-                work.strip = first_input(conv, &chunk)
+                work.strip = input_address(conv, &chunk)
             elif chunks:
                 fill_strip(<char*>work.strip, conv, plan, &chunk, &contents.strip)
             work.region, work.accumulate = chunk, number > 0

@@ -12,17 +12,16 @@ from fastconv._shared.registers cimport BUSY_SUMS, USUAL_MR, mr_for, nr_for
 from fastconv._shared.sizes cimport Range, ceil_div, round_up
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W
 
-from .convolution cimport Convolution, may_skip_padding, must_skip_padding
+from .convolution cimport Convolution, groups_in_a_line, may_skip_padding, must_skip_padding
 from .direct cimport DirectRoute, Pass
 from .phases cimport Phases
-from .schedule cimport Schedule, block_pixels, position_pitch, taps_in_a_sum
+from .schedule cimport SUM_COST, Schedule, block_pixels, position_pitch, taps_in_a_sum
 from .weights cimport WeightLayout
 
 cdef enum:
     FEW_PLANES = 64  # a pixel that is broadcast may lie anywhere, so these need no transposing
     BAND_PHASES = 8
     LONG_TAP = 96  # input channels that repay loading and storing the sums for each tap
-    SUM_COST = 2  # of starting a vector of sums and storing it
 
 
 cdef class ChannelLanes(DirectRoute):
@@ -41,11 +40,11 @@ cdef class ChannelLanes(DirectRoute):
         cdef int axis
         plan.block[C], plan.joined[W] = layout.channels, layout.joined
         plan.planar_strip = not conv.interleaved and conv.inputs <= FEW_PLANES
+        # Going tap by tap costs about 6% more with long taps, and more still with short ones.
+        cdef double surcharge = 0.06 * max(conv.inputs, LONG_TAP)
         plan.skips_padding = must_skip_padding(conv) or (
-            may_skip_padding(conv) and (1 - unpadded) * conv.inputs > 0.06 * max(
-                conv.inputs, LONG_TAP
-            )
-            and conv.inputs >= LONG_TAP // 2
+            may_skip_padding(conv) and conv.inputs >= LONG_TAP // 2
+            and (1 - unpadded) * conv.inputs > surcharge
         )
         plan.reads_in_place = not conv.converts_x and (conv.interleaved or plan.planar_strip) and (
             plan.skips_padding or not conv.has_padding
@@ -57,7 +56,7 @@ cdef class ChannelLanes(DirectRoute):
                 plan.band[axis] = min(conv.axes[axis].count, room)
                 room = max(room // plan.band[axis], 1)
         if conv.interleaved and plan.block[C] == conv.outputs and layout.joined == 1:
-            plan.groups = min(ceil_div(16, conv.inputs), conv.groups)  # use whole cache lines
+            plan.groups = groups_in_a_line(conv)
 
     cdef double arithmetic(self, const Convolution* conv, Schedule* plan) noexcept nogil:
         cdef Py_ssize_t columns = plan.block[C] * plan.joined[W]
@@ -74,7 +73,7 @@ cdef class ChannelLanes(DirectRoute):
         if plan.skips_padding:
             steps = taps * (conv.inputs + 2 * SUM_COST)
             for axis in range(D, AXES):
-                steps *= 1 if plan.clips[axis] else conv.unpadded[axis]
+                steps *= 1 if plan.trims_taps[axis] else conv.unpadded[axis]
         # A lone vector needs a broadcast for each multiply-add.
         return outputs * max(vectors, 1.2) * (steps + 1) * max(BUSY_SUMS / sums, 1)
 
@@ -116,14 +115,13 @@ cdef Py_ssize_t phases_to_join(const Convolution* conv) noexcept nogil:
     """
     cdef const Phases* along = &conv.axes[W]
     cdef Py_ssize_t lanes = conv.word.lanes, most = conv.word.sums // USUAL_MR * lanes
-    cdef Py_ssize_t best = 1, joined
+    cdef Py_ssize_t best = 1, joined, width
     if along.phase_gap != 1 or along.full != along.out_stride:
         return 1
     for joined in range(2, min(along.count, most // conv.outputs) + 1):
         if along.count % joined == along.first_output % joined == along.out_size % joined == 0:
-            if round_up(
-                joined * conv.outputs, lanes
-            ) * best <= round_up(best * conv.outputs, lanes) * joined:
+            width = round_up(joined * conv.outputs, lanes)
+            if width * best <= round_up(best * conv.outputs, lanes) * joined:
                 best = joined
     return best
 

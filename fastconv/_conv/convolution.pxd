@@ -34,6 +34,11 @@ cdef inline Py_ssize_t phase_count(const Convolution* conv) noexcept nogil:
     return conv.axes[D].count * conv.axes[H].count * conv.axes[W].count
 
 
+cdef inline Py_ssize_t groups_in_a_line(const Convolution* conv) noexcept nogil:
+    """The groups whose interleaved inputs fill a cache line, which holds 16 floats."""
+    return min((conv.inputs + 15) // conv.inputs, conv.groups)
+
+
 cdef inline bint must_skip_padding(const Convolution* conv) noexcept nogil:
     return conv.non_finite and conv.transposed and conv.has_padding
 

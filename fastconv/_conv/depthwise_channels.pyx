@@ -13,7 +13,7 @@ from fastconv._shared.word cimport Word, skip
 from .convolution cimport Convolution, kernel_size, must_skip_padding, phase_count
 from .direct cimport KC, DirectRoute, Pass
 from .schedule cimport SLIDING_ROWS, Schedule, all_positions, position_pitch, taps_in_a_sum
-from .sliding cimport Chain, Slide, slide, start_slide
+from .sliding cimport Chain, SlidingPlane, slide, start_slide
 from .weights cimport WeightLayout
 
 cdef enum:
@@ -74,21 +74,18 @@ cdef class DepthwiseChannels(DirectRoute):
         self, const Convolution* conv, const Schedule* plan, const Pass* work
     ) noexcept nogil:
         cdef Word word = conv.word
-        cdef Slide plane = start_slide(plan, work, word)
+        cdef SlidingPlane plane = start_slide(plan, work, word)
         cdef Py_ssize_t channels = work.region.positions[C].count, image, layer, row, first
         cdef Py_ssize_t rows = 1 if plan.pixels_in_lanes else work.region.positions[H].count
-        cdef Py_ssize_t in_strip, in_sums
+        cdef Py_ssize_t in_strip, in_sums, copied
         cdef char* bias = work.lists + chain_bytes(conv)
         plane.columns, plane.period = channels, work.width
         if plan.pixels_in_lanes:
             plane.columns, plane.period = channels * work.region.positions[W].count, channels
         if work.bias:  # it is read as the weights are, in whole vectors
             for first from 0 <= first < work.width by channels:
-                memcpy(
-                    skip(bias, first, word), work.bias, min(
-                        channels, work.width - first
-                    ) * word.size
-                )
+                copied = min(channels, work.width - first)
+                memcpy(skip(bias, first, word), work.bias, copied * word.size)
             plane.bias = bias
         for image in range(work.region.positions[N].count):
             for layer in range(work.region.positions[D].count):

@@ -8,10 +8,10 @@ from fastconv._shared.sizes cimport ceil_div, round_up
 from fastconv._shared.tensor cimport D, H, N, W
 from fastconv._shared.word cimport Word, skip
 
-from .convolution cimport Convolution, kernel_size
+from .convolution cimport Convolution, groups_in_a_line, kernel_size
 from .direct cimport KC, DirectRoute, Pass
 from .schedule cimport SLIDING_ROWS, Schedule, all_positions, taps_in_a_sum
-from .sliding cimport Chain, Slide, slide, start_slide
+from .sliding cimport Chain, SlidingPlane, slide, start_slide
 from .weights cimport WeightLayout
 
 
@@ -26,7 +26,7 @@ cdef class DepthwisePlanes(DirectRoute):
         plan.pixels_in_lanes = plan.planar_strip = plan.planar_sums = True
         plan.sliding_axis, plan.sums_in_place = H, not (conv.interleaved or conv.converts_out)
         if conv.interleaved:
-            plan.groups = min(ceil_div(16, conv.inputs), conv.groups)  # use whole cache lines
+            plan.groups = groups_in_a_line(conv)
 
     cdef double arithmetic(self, const Convolution* conv, Schedule* plan) noexcept nogil:
         cdef double rows = <double>round_up(plan.block[H], SLIDING_ROWS) / plan.block[H]
@@ -41,7 +41,7 @@ cdef class DepthwisePlanes(DirectRoute):
         self, const Convolution* conv, const Schedule* plan, const Pass* work
     ) noexcept nogil:
         cdef Word word = conv.word
-        cdef Slide plane = start_slide(plan, work, word)
+        cdef SlidingPlane plane = start_slide(plan, work, word)
         cdef Py_ssize_t group, image, layer, in_strip, in_sums
         plane.columns = work.region.positions[W].count
         for group in range(work.region.groups.count):

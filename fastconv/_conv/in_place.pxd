@@ -41,7 +41,7 @@ cdef inline void settle_in_place(const Convolution* conv, Schedule* plan) noexce
         plan.sums_group_pitch = conv.outputs * plan.sums_pitches[C]
 
 
-cdef inline const char* first_input(const Convolution* conv, const Region* region) noexcept nogil:
+cdef inline const char* input_address(const Convolution* conv, const Region* region) noexcept nogil:
     """Where a region's first tap reads at its first position. That may be in the padding."""
     cdef Py_ssize_t offset = region.positions[N].first * conv.x.strides[N]
     cdef const Phases* along
@@ -83,10 +83,13 @@ cdef inline bint weights_lie_as_rows(const Convolution* conv) noexcept nogil:
 
 
 cdef inline bint weights_lie_as_columns(const Convolution* conv) noexcept nogil:
-    """Whether the weights are a matrix of words whose rows are whole vectors of output channels."""
+    """Whether the weights are a matrix of words whose rows are whole vectors of output channels.
+
+    Only packing finds a non-finite weight, which matters where there is padding.
+    """
     cdef const Tensor* weight = &conv.weight
     return (
-        holds_words(conv, weight) and kernel_size(conv) == 1
+        holds_words(conv, weight) and kernel_size(conv) == 1 and not conv.has_padding
         and conv.outputs % conv.word.lanes == 0 and weight.strides[N] == conv.word.size
         and weight.strides[C] >= conv.outputs * conv.word.size
     )

@@ -14,21 +14,27 @@ from fastconv._shared.sizes cimport Range, ceil_div, even_block, round_up, take_
 from fastconv._shared.tensor cimport AXES, C, D, H, W
 from fastconv._shared.word cimport Word, skip
 
-from .convolution cimport Convolution, kernel_size, must_skip_padding, phase_count
+from .convolution cimport Convolution, groups_in_a_line, kernel_size, must_skip_padding, phase_count
 from .direct cimport DirectRoute, Pass
 from .phases cimport Phases
-from .schedule cimport Schedule, all_positions, band_phases, block_pixels, taps_in_a_sum
+from .schedule cimport (
+    COPY_COST,
+    SUM_COST,
+    Schedule,
+    all_positions,
+    band_phases,
+    block_pixels,
+    taps_in_a_sum,
+)
 from .weights cimport WeightLayout
 
 cdef enum:
     TASK_ROWS = 64
-    ENOUGH_ROWS = 24  # that no more phases need join them
-    SUM_COST = 2  # of starting a vector of sums and storing it
-    COPY_COST = 4
+    ENOUGH_ROWS = 24  # phases stop being joined once A has this many rows
     LONG_K = 32
 
 # A block's positions as runs of consecutive words. The inner axes may be joined into one run.
-ctypedef struct Runs:
+ctypedef struct PixelRuns:
     Py_ssize_t length, count
     int outer_axis  # the innermost that is not joined, or -1
 
@@ -57,7 +63,7 @@ cdef class PixelLanes(DirectRoute):
         room = max(TASK_ROWS // band_phases(plan), conv.word.lanes if conv.interleaved else MAX_MR)
         plan.block[C] = min(round_up(even_block(conv.outputs, room), MAX_MR), conv.outputs)
         if conv.interleaved and plan.block[C] == conv.outputs:
-            plan.groups = min(ceil_div(16, conv.inputs), conv.groups)  # use whole cache lines
+            plan.groups = groups_in_a_line(conv)
 
     cdef double arithmetic(self, const Convolution* conv, Schedule* plan) noexcept nogil:
         cdef double rows = conv.outputs, phases = phase_count(conv)
@@ -91,7 +97,7 @@ cdef class PixelLanes(DirectRoute):
         cdef int axis
         for axis in range(AXES):
             counts[axis] = work.region.positions[axis].count
-        cdef Runs runs = runs_of(plan, counts, word, not plan.sums_in_place)
+        cdef PixelRuns runs = runs_of(plan, counts, word, not plan.sums_in_place)
         gemm.word, gemm.items, gemm.accumulate = word, work.region.groups.count, work.accumulate
         gemm.m, gemm.n, gemm.k = counts[C], runs.length, work.k
         gemm.a = matrix_at(work.weights, work.group_pitch, work.panel_pitch, 0)
@@ -109,9 +115,8 @@ cdef class PixelLanes(DirectRoute):
                     index = take_block(&digits, Range(0, counts[axis]), 1).first
                     in_strip += index * plan.strip[axis].pitch
                     in_sums += index * plan.sums_pitches[axis]
-            gemm.b.data, gemm.c.data = skip(
-                work.strip, in_strip, word
-            ), skip(work.sums, in_sums, word)
+            gemm.b.data = skip(work.strip, in_strip, word)
+            gemm.c.data = skip(work.sums, in_sums, word)
             multiply(&gemm)
 
 
@@ -121,11 +126,11 @@ cdef inline Py_ssize_t panel_width(Py_ssize_t rows, Py_ssize_t columns, Word wor
     return nr_for(columns, mr, word)
 
 
-cdef Runs runs_of(
+cdef PixelRuns runs_of(
     const Schedule* plan, const Py_ssize_t* counts, Word word, bint through_halo
 ) noexcept nogil:
     """Join each axis that saves vectors. Only `through_halo` may a run have gaps."""
-    cdef Runs runs = Runs(counts[W], 1, -1)
+    cdef PixelRuns runs = PixelRuns(counts[W], 1, -1)
     cdef Py_ssize_t pitch, length
     cdef bint joins
     cdef int axis
@@ -145,7 +150,7 @@ cdef Runs runs_of(
     return runs
 
 
-cdef inline double vectors_in(Runs runs, Word word) noexcept nogil:
+cdef inline double vectors_in(PixelRuns runs, Word word) noexcept nogil:
     """The cost of some runs, in whole vectors. A tile of one or two keeps few sums busy."""
     cdef Py_ssize_t vectors = ceil_div(runs.length, word.lanes)
     return runs.count * (vectors + (0.4 if vectors == 1 else 0.1))

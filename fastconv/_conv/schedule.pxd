@@ -12,6 +12,9 @@ from .phases cimport Phases
 
 cdef enum:
     SLIDING_ROWS = 8  # of a depthwise tile
+    # Costs count vector multiply-adds.
+    SUM_COST = 2  # of starting a vector of sums and storing it
+    COPY_COST = 4  # of a vector
 
 # One axis of the strip. It holds a few *segments*, each a row of evenly spaced inputs. A stride is
 # dealt out into segments so that a tap finds neighbouring positions side by side.
@@ -38,7 +41,7 @@ ctypedef struct Schedule:
     # These follow.
     Py_ssize_t positions[AXES]  # in all
     Py_ssize_t chunk[AXES]  # the input channels and taps that one strip serves
-    bint clips[AXES]  # a task leaves out the taps that read only padding
+    bint trims_taps[AXES]  # a task leaves out the taps that read only padding
     Py_ssize_t reach[AXES]  # and this many are left
     StripAxis strip[AXES]
     Py_ssize_t strip_group_pitch, strip_words
@@ -88,7 +91,7 @@ cdef inline double taps_in_a_sum(const Convolution* conv, const Schedule* plan) 
     cdef int axis
     for axis in range(D, AXES):
         all_taps = <double>conv.axes[axis].kernel / conv.axes[axis].count
-        taps *= min(all_taps, plan.reach[axis]) if plan.clips[axis] else all_taps
+        taps *= min(all_taps, plan.reach[axis]) if plan.trims_taps[axis] else all_taps
     return taps
 
 

@@ -13,7 +13,7 @@ ctypedef struct Chain:
     Py_ssize_t weight  # and in the weights
 
 # A plane of sums. Every distance counts words.
-ctypedef struct Slide:
+ctypedef struct SlidingPlane:
     Word word
     const Chain* chains
     const Chain* end
@@ -26,5 +26,5 @@ ctypedef struct Slide:
     char* sums
     bint accumulate
 
-cdef Slide start_slide(const Schedule* plan, const Pass* work, Word word) noexcept nogil
-cdef void slide(const Slide* plane) noexcept nogil
+cdef SlidingPlane start_slide(const Schedule* plan, const Pass* work, Word word) noexcept nogil
+cdef void slide(const SlidingPlane* plane) noexcept nogil

@@ -14,12 +14,12 @@ from fastconv._simd.vec cimport Vec, fma, lanes, load, opaque, splat, store, sto
 from .schedule cimport SLIDING_ROWS, StripAxis, position_pitch
 
 
-cdef Slide start_slide(const Schedule* plan, const Pass* work, Word word) noexcept nogil:
+cdef SlidingPlane start_slide(const Schedule* plan, const Pass* work, Word word) noexcept nogil:
     """Describe a pass, but for its columns. The chains go to the start of `work.lists`."""
     cdef int along = plan.sliding_axis, axis
     cdef const StripAxis* layout = &plan.strip[along]
     cdef Py_ssize_t taps = work.region.taps[along].count, inner = 1, outer, tap, step, length
-    # Without a stride dealt out, it is taps a stride apart that lie a row apart.
+    # Taps `gap` apart read neighbouring rows of the strip.
     cdef Py_ssize_t gap = layout.period * layout.spacing
     cdef Py_ssize_t longest = MAX_CHAIN if layout.shift == 1 else 1
     cdef Chain* chain = <Chain*>work.lists
@@ -32,31 +32,29 @@ cdef Slide start_slide(const Schedule* plan, const Pass* work, Word word) noexce
                 for step in range(outer + tap * inner, outer + (tap + 1) * inner):
                     chain[0] = Chain(length, work.offsets[step], step * work.width)
                     chain += 1
-    return Slide(
+    return SlidingPlane(
         word, <Chain*>work.lists, chain, gap * inner * work.width,
-        work.region.positions[along].count, 0, position_pitch(
-            plan, along
-        ), plan.sums_pitches[along],
-        1, work.strip, work.weights, work.bias, work.sums, work.accumulate,
+        work.region.positions[along].count, 0, position_pitch(plan, along),
+        plan.sums_pitches[along], 1, work.strip, work.weights, work.bias, work.sums, work.accumulate,
     )
 
 
-cdef void slide(const Slide* plane) noexcept nogil:
+cdef void slide(const SlidingPlane* plane) noexcept nogil:
     if plane.word.code == dtypes.FLOAT:
         slide_words(plane, <float*>NULL)
     else:
         slide_words(plane, <double*>NULL)
 
 
-cdef void slide_words(const Slide* shared, const real* like) noexcept nogil:
-    cdef Slide plane = shared[0]  # a copy, which no store can alias
+cdef void slide_words(const SlidingPlane* shared, const real* like) noexcept nogil:
+    cdef SlidingPlane plane = shared[0]  # a copy, which no store can alias
     if plane.period == 1:
         slide_tiles(&plane, like, False)
     else:
         slide_tiles(&plane, like, True)
 
 
-cdef inline void slide_tiles(const Slide* plane, const real* like, bint per_lane) noexcept nogil:
+cdef inline void slide_tiles(const SlidingPlane* plane, const real* like, bint per_lane) noexcept nogil:
     cdef Py_ssize_t step = lanes(like) % plane.period, row, column, channel
     for row from 0 <= row < plane.rows by SLIDING_ROWS:
         channel = 0
@@ -71,7 +69,7 @@ cdef inline void slide_tiles(const Slide* plane, const real* like, bint per_lane
 
 
 cdef inline void slide_tile(
-    const Slide* plane, const real* strip, real* target, Py_ssize_t channel,
+    const SlidingPlane* plane, const real* strip, real* target, Py_ssize_t channel,
     Py_ssize_t rows, Py_ssize_t columns, bint per_lane,
 ) noexcept nogil:
     cdef Vec[real] sums[SLIDING_ROWS]
@@ -119,7 +117,7 @@ cdef inline Vec[real] factor_at(const real* weights, bint per_lane) noexcept nog
 
 
 cdef inline void add_chain(
-    void* tile, const real* weights, const real* pixels, const Slide* plane, bint per_lane, int taps
+    void* tile, const real* weights, const real* pixels, const SlidingPlane* plane, bint per_lane, int taps
 ) noexcept nogil:
     cdef Vec[real]* sums = <Vec[real]*>tile
     cdef Vec[real] factors[MAX_CHAIN]

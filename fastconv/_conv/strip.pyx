@@ -19,9 +19,8 @@ cdef void fill_strip(
     cdef bint lacks_zeros = held.groups.count == 0
     cdef bint same = not lacks_zeros and is_same(held.groups, region.groups)
     cdef int axis
-    same &= is_same(
-        held.positions[N], region.positions[N]
-    ) and is_same(held.taps[C], region.taps[C])
+    same &= is_same(held.positions[N], region.positions[N])
+    same &= is_same(held.taps[C], region.taps[C])
     same &= not plan.per_channel or is_same(held.positions[C], region.positions[C])
     for axis in range(D, AXES):
         if not (is_same(held.positions[axis], region.positions[axis])
@@ -45,11 +44,8 @@ cdef void fill_strip(
     clear(&box)
     add_axis(&box, region.positions[N].count, conv.x.strides[N], plan.strip[N].pitch)
     add_axis(&box, region.groups.count, group_channels * stride, plan.strip_group_pitch)
-    fill_segments(
-        strip, source, conv, plan, region, &box, Axis(
-            channels.count, stride, plan.strip[C].pitch
-        ), D
-    )
+    cdef Axis channel_axis = Axis(channels.count, stride, plan.strip[C].pitch)
+    fill_segments(strip, source, conv, plan, region, &box, channel_axis, D)
 
 
 cdef inline bint is_same(Range a, Range b) noexcept nogil:

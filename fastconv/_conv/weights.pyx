@@ -76,9 +76,8 @@ cdef bint pack_panels(
     char* words, const Convolution* conv, WeightLayout layout, Range groups, Range channels
 ) noexcept nogil:
     """Pack some channels of one group, or whole groups. Return whether all weights are finite."""
-    cdef Py_ssize_t pitch = panel_pitch(conv, layout), panels = ceil_div(
-        channels.count, layout.channels
-    )
+    cdef Py_ssize_t pitch = panel_pitch(conv, layout)
+    cdef Py_ssize_t panels = ceil_div(channels.count, layout.channels)
     cdef Py_ssize_t count = groups.count * panels * pitch, panel, first
     cdef Tensor source = conv.weight, part
     cdef Box outer

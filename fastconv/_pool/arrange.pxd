@@ -2,5 +2,5 @@ from .axis cimport PoolAxis
 from .plan cimport PoolPlan
 
 cdef void arrange_axes(PoolPlan* plan, const PoolAxis* canonical) noexcept
-cdef Py_ssize_t count_phases(const PoolPlan* plan, int along) noexcept
-cdef void take_phase(PoolPlan* plan, int along, Py_ssize_t phase) noexcept
+cdef Py_ssize_t count_subimages(const PoolPlan* plan, int along) noexcept
+cdef void take_subimage(PoolPlan* plan, int along, Py_ssize_t subimage) noexcept

@@ -19,7 +19,7 @@ from .plan cimport ARRAYS, INDICES, OUT, X
 cdef enum:
     MOST_MERGED_TAPS = 256  # wide pixels are summed in a chain, which this keeps accurate
     FEW_BYTES = 32 << 10  # too little for a task
-    FEWEST_PHASED_TAPS = 12
+    FEWEST_SUBIMAGE_TAPS = 12
     LONG_ROW_BYTES = 256 << 10
 
 # An axis, with its stride in each array.
@@ -171,38 +171,38 @@ cdef void place_dimensions(PoolPlan* plan, const Dimension* dimensions, int coun
             tensor.strides[COLUMNS] = tensor.shape[CHANNELS] * tensor.strides[CHANNELS]
 
 
-# A dilated window reads one phase of the cells: those with one remainder modulo the dilation.
-# Within its phase it is not dilated, so it can share work with its neighbours there.
+# A dilated window reads one subimage of the cells: those with one remainder modulo the dilation.
+# Within its subimage it is not dilated, so it can share work with its neighbours there.
 
-cdef Py_ssize_t count_phases(const PoolPlan* plan, int along) noexcept:
-    """The number of phases to pool one by one along an axis, or 0 if that would gain nothing."""
+cdef Py_ssize_t count_subimages(const PoolPlan* plan, int along) noexcept:
+    """The number of subimages to pool one by one along an axis, or 0 if that would gain nothing."""
     cdef const PoolAxis* axis = &plan.axes[along]
     if axis.dilation == 1 or axis.spacing != SLIDING:
         return 0
-    cdef Py_ssize_t common = gcd(axis.stride, axis.dilation), phases = axis.dilation // common
+    cdef Py_ssize_t common = gcd(axis.stride, axis.dilation), subimages = axis.dilation // common
     cdef double pixel = plan.axes[CHANNELS].size * plan.arrays[X].format.size
-    cdef Py_ssize_t fewest_taps = FEWEST_PHASED_TAPS
+    cdef Py_ssize_t fewest_taps = FEWEST_SUBIMAGE_TAPS
     if along == COLUMNS and pixel < vector_bytes:
-        # A phase of narrow pixels needs a stage, whereas a slide serves any that fit its buffers.
+        # A subimage of narrow pixels needs a stage, but a slide serves any that fit its buffers.
         if span_of(axis) * pixel < budget(LONG_ROW_BYTES):
             return 0
         fewest_taps *= vector_bytes // <Py_ssize_t>pixel
-    if most_taps(axis) // fewest_taps < axis.stride // common or axis.out_size // phases < 4:
+    if most_taps(axis) // fewest_taps < axis.stride // common or axis.out_size // subimages < 4:
         return 0
-    return phases
+    return subimages
 
 
-cdef void take_phase(PoolPlan* plan, int along, Py_ssize_t phase) noexcept:
-    """Narrow an arranged plan to one phase of an axis."""
+cdef void take_subimage(PoolPlan* plan, int along, Py_ssize_t subimage) noexcept:
+    """Narrow an arranged plan to one subimage of an axis."""
     cdef PoolAxis* axis = &plan.axes[along]
-    cdef Py_ssize_t dilation = axis.dilation, phases = count_phases(plan, along)
-    cdef Py_ssize_t start = phase * axis.stride - axis.begin
+    cdef Py_ssize_t dilation = axis.dilation, subimages = count_subimages(plan, along)
+    cdef Py_ssize_t start = subimage * axis.stride - axis.begin
     cdef Py_ssize_t offset = start - floor_div(start, dilation) * dilation
     cdef Py_ssize_t first = -floor_div(offset - axis.counted.first, dilation)
     cdef Py_ssize_t stop = -floor_div(offset - axis.counted.first - axis.counted.count, dilation)
     axis.size = taps_below(axis.size - offset, dilation)
-    axis.out_size = taps_below(axis.out_size - phase, phases)
-    axis.stride, axis.dilation = axis.stride // (dilation // phases), 1
+    axis.out_size = taps_below(axis.out_size - subimage, subimages)
+    axis.stride, axis.dilation = axis.stride // (dilation // subimages), 1
     axis.begin, axis.counted = (offset - start) // dilation, Range(first, stop - first)
     plan.first_index += offset * axis.index_step
     axis.index_step *= dilation
@@ -211,6 +211,6 @@ cdef void take_phase(PoolPlan* plan, int along, Py_ssize_t phase) noexcept:
     cdef int array
     for array in range(ARRAYS):
         tensor = &plan.arrays[array]
-        tensor.data += (offset if array == X else phase) * tensor.strides[along]
-        tensor.strides[along] *= dilation if array == X else phases
+        tensor.data += (offset if array == X else subimage) * tensor.strides[along]
+        tensor.strides[along] *= dilation if array == X else subimages
         tensor.shape[along] = axis.size if array == X else axis.out_size

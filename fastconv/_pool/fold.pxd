@@ -7,7 +7,7 @@ from .route cimport AxisPass
 from .worker cimport PoolWorker
 
 # Outputs whose windows all hold the same taps, and have the same divisor.
-ctypedef struct Region:
+ctypedef struct FoldRegion:
     Tensor source  # starts at the first window's first tap, and steps from window to window
     Tensor target
     Range outputs[AXES]
@@ -15,7 +15,7 @@ ctypedef struct Region:
     Py_ssize_t tap_strides[AXES]
     bint finishes
 
-ctypedef void (*RegionFunction)(PoolWorker* worker, const Region* region) noexcept nogil
+ctypedef void (*RegionFunction)(PoolWorker* worker, const FoldRegion* region) noexcept nogil
 
 cdef bint gains_by_joining(const PoolPlan* plan, int along, double earlier_taps) noexcept
 cdef Tensor visit_regions(

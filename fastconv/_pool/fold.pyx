@@ -108,7 +108,7 @@ cdef Tensor visit_regions(
     PoolWorker* worker, const PoolBlock* block, const AxisPass* step, RegionFunction function
 ) noexcept nogil:
     """Cut a pass into regions, and call `function` on each. Return the target."""
-    cdef Region whole
+    cdef FoldRegion whole
     cdef int along
     whole.source, whole.target = step.source, target_of(worker, block, step)
     whole.finishes = step.finishes
@@ -121,11 +121,11 @@ cdef Tensor visit_regions(
 
 cdef void cut_by_counts(
     PoolWorker* worker, const PoolBlock* block, const AxisPass* step, RegionFunction function,
-    int along, const Region* whole,
+    int along, const FoldRegion* whole,
 ) noexcept nogil:
     """Cut the axes that are already reduced, wherever the divisor changes."""
     cdef Range outputs = block.outputs[along], part = Range(0, 0)
-    cdef Region region
+    cdef FoldRegion region
     if along == step.first or not (whole.finishes and worker.plan.averages):
         cut_by_taps(worker, block, step, function, step.first, whole)
         return
@@ -140,14 +140,14 @@ cdef void cut_by_counts(
 
 cdef void cut_by_taps(
     PoolWorker* worker, const PoolBlock* block, const AxisPass* step, RegionFunction function,
-    int along, const Region* whole,
+    int along, const FoldRegion* whole,
 ) noexcept nogil:
     """Cut the axes of the pass into their inside and each of their edges."""
     cdef const PoolAxis* axis = &worker.plan.axes[along]
     cdef Range outputs = block.outputs[along], cells = block.cells[along], window
     cdef Py_ssize_t done = 0, count, output
     cdef Range flat = Range(-1, 0)
-    cdef Region region
+    cdef FoldRegion region
     if along == COLUMNS and function == fold_region:
         flat = fold_rows_as_one(worker, block, whole)
     while done < outputs.count:
@@ -173,7 +173,7 @@ cdef void cut_by_taps(
 
 
 cdef Range fold_rows_as_one(
-    PoolWorker* worker, const PoolBlock* block, const Region* whole
+    PoolWorker* worker, const PoolBlock* block, const FoldRegion* whole
 ) noexcept nogil:
     """Fold the whole windows of short rows in one run, if the rows touch on both sides.
 
@@ -190,7 +190,7 @@ cdef Range fold_rows_as_one(
         and whole.source.strides[ROWS] == whole.target.strides[ROWS] == row_bytes
     ):
         return Range(-1, 0)
-    cdef Region region = whole[0]
+    cdef FoldRegion region = whole[0]
     narrow(&region.target, COLUMNS, Range(inside.first, (rows - 1) * axis.size + inside.count))
     region.target.shape[ROWS], region.outputs[COLUMNS] = 1, inside
     region.taps[COLUMNS], region.tap_strides[COLUMNS] = axis.kernel, axis.dilation * pixel
@@ -207,7 +207,7 @@ cdef inline bint keeps_row_length(const PoolPlan* plan) noexcept nogil:
     )
 
 
-cdef void fold_region(PoolWorker* worker, const Region* region) noexcept nogil:
+cdef void fold_region(PoolWorker* worker, const FoldRegion* region) noexcept nogil:
     cdef LoopArgs args
     start_args(&args, FOLD_LOOP, worker.plan.word_bytes)
     repeat_taps(&args.taps, region.taps[DEPTH], region.tap_strides[DEPTH])

@@ -35,7 +35,7 @@ from fastconv._shared.sizes cimport Range, ceil_div
 from fastconv._shared.tensor cimport AXES
 from fastconv._shared.window cimport Window
 
-from .arrange cimport arrange_axes, count_phases, take_phase
+from .arrange cimport arrange_axes, count_subimages, take_subimage
 from .axis cimport ADAPTIVE, CHANNELS, DEPTH, LISTED, SLIDING, ListedWindow, PoolAxis, plain_axis
 from .blocks cimport run_blocks
 from .plan cimport INDICES, OUT, X, PoolPlan
@@ -75,21 +75,21 @@ def pool(
         else:
             axes[along] = sliding_axis(windows[along - first_windowed], counts_padding, tables)
     arrange_axes(&plan, axes)
-    run_phases(&plan, DEPTH)
+    run_subimages(&plan, DEPTH)
 
 
-cdef int run_phases(PoolPlan* plan, int first) except -1:
-    """Plan and run a pooling, one phase at a time along those axes from `first` on that gain."""
+cdef int run_subimages(PoolPlan* plan, int first) except -1:
+    """Plan and run a pooling, one subimage at a time along those axes from `first` on that gain."""
     cdef PoolPlan part
-    cdef Py_ssize_t phases, phase
+    cdef Py_ssize_t subimages, subimage
     cdef int along
     for along in range(first, CHANNELS):
-        phases = count_phases(plan, along)
-        for phase in range(phases):
+        subimages = count_subimages(plan, along)
+        for subimage in range(subimages):
             part = plan[0]
-            take_phase(&part, along, phase)
-            run_phases(&part, along + 1)
-        if phases:
+            take_subimage(&part, along, subimage)
+            run_subimages(&part, along + 1)
+        if subimages:
             return 0
     make_plan(plan)
     return run_blocks(plan)

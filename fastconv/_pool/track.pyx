@@ -19,7 +19,7 @@ from fastconv._simd.vec cimport (
 )
 
 from .axis cimport CHANNELS, COLUMNS, DEPTH, PoolAxis, is_regular, span_of, window_in
-from .fold cimport Region, visit_regions
+from .fold cimport FoldRegion, visit_regions
 from .loops cimport MOST_LISTED_TAPS, TapList, repeat_taps
 from .plan cimport X, PoolBlock, PoolPlan, window_taps
 from .route cimport AxisPass, PoolRoute
@@ -76,7 +76,7 @@ cdef class Track(PoolRoute):
 TRACK = Track()
 
 
-cdef void track_region(PoolWorker* worker, const Region* region) noexcept nogil:
+cdef void track_region(PoolWorker* worker, const FoldRegion* region) noexcept nogil:
     cdef const PoolPlan* plan = worker.plan
     cdef const PoolAxis* axis
     cdef Tensor source = region.source, target = region.target

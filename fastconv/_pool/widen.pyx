@@ -13,7 +13,7 @@ from fastconv._simd.reduce cimport Bytes, SumInt16, move_elements
 from fastconv._simd.vec cimport SIMD_BYTES, Vec, bit_cast, lanes, prefetch, zeros
 
 from .axis cimport CHANNELS, COLUMNS, DEPTH, PoolAxis, is_regular, most_taps
-from .fold cimport Region, gains_by_joining, visit_regions
+from .fold cimport FoldRegion, gains_by_joining, visit_regions
 from .loops cimport MOST_LISTED_TAPS, MOST_UNROLLED_TAPS, TapList, repeat_taps
 from .pixel_loops cimport wanted_bytes
 from .plan cimport SUM_INT16, X, PoolBlock, PoolPlan, pixel_bytes
@@ -69,7 +69,7 @@ cdef class Widen(PoolRoute):
 WIDEN = Widen()
 
 
-cdef void widen_region(PoolWorker* worker, const Region* region) noexcept nogil:
+cdef void widen_region(PoolWorker* worker, const FoldRegion* region) noexcept nogil:
     cdef Tensor source = region.source, target = region.target
     cdef Py_ssize_t channels = target.shape[CHANNELS], stride = source.strides[COLUMNS]
     cdef ByteWindows windows

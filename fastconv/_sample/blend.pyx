@@ -46,7 +46,7 @@ ctypedef fused run_shape:
     gather.Run2x3Step4
 
 # What `blend_points` reads for each point.
-ctypedef struct Runs:
+ctypedef struct PointRuns:
     const RunPair* pairs
     int count
     Py_ssize_t weight_step
@@ -133,7 +133,7 @@ cdef inline void blend_listed(
     """Read the runs that planning has listed, if they have this shape."""
     cdef const PixelAccess* access = &sampling.access
     cdef int taps = gather.pixels_in(shape), fields = gather.fields_in(shape)
-    cdef Runs runs = Runs(
+    cdef PointRuns runs = PointRuns(
         pairs=&sampling.run_pairs[0],
         count=access.pairs,
         weight_step=access.weight_step,
@@ -171,13 +171,13 @@ cdef inline void blend_plain(
     else:
         pairs[1] = RunPair(2 * row, 3 * row, 0, 6 * step, 7 * step, 0)
     plane.group_bytes = size_of_group(rank, taps)
-    cdef Runs runs = Runs(&pairs[0], count, step, rank == 3, False, False, False)
+    cdef PointRuns runs = PointRuns(&pairs[0], count, step, rank == 3, False, False, False)
     blend_points(plane, runs, element, shape)
 
 
 cdef inline void blend_points(
     PlaneToRead plane,  # no store can reach a copy, so it stays in registers
-    Runs runs,
+    PointRuns runs,
     const blendable* element,
     const run_shape* shape,
 ) noexcept nogil:

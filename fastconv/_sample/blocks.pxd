@@ -12,7 +12,7 @@ from fastconv._shared.sizes cimport (
 )
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Format, Tensor, narrow
 
-from .sampling cimport Blocking, SampleBlock, Warp
+from .sampling cimport SampleBlocking, SampleBlock, Warp
 
 cdef enum:
     WANTED_BLOCKS = 32  # for threads to share: rows are cut shorter for that,
@@ -57,7 +57,7 @@ cdef inline bint rows_adjoin(const Tensor* tensor, const Py_ssize_t* block) noex
 
 
 cdef inline void cut_output(
-    Blocking* blocking, const Tensor* out, const Warp* warp, int crossing, BlockLimits limits
+    SampleBlocking* blocking, const Tensor* out, const Warp* warp, int crossing, BlockLimits limits
 ) noexcept nogil:
     """Choose low, wide blocks; or squarer ones, if an input is dense along another axis than W."""
     cdef int halvings = limits.halvings, axis
@@ -91,11 +91,11 @@ cdef inline void cut_output(
         blocking.count *= ceil_div(shape[axis], block[axis])
 
 
-cdef inline SampleBlock largest_block(const Blocking* blocking) noexcept nogil:
+cdef inline SampleBlock largest_block(const SampleBlocking* blocking) noexcept nogil:
     return find_block(blocking, 0)
 
 
-cdef inline SampleBlock find_block(const Blocking* blocking, Py_ssize_t task) noexcept nogil:
+cdef inline SampleBlock find_block(const SampleBlocking* blocking, Py_ssize_t task) noexcept nogil:
     """Tasks run down each column of blocks first, so that they share the matrix's terms in W."""
     cdef SampleBlock block
     cdef Range* parts = block.parts

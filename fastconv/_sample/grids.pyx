@@ -36,7 +36,7 @@ from .positions cimport (
     reserve_locator,
     start_locator,
 )
-from .sampling cimport MAX_RANK, NORMALIZED, Blocking, SampleBlock, Warp
+from .sampling cimport MAX_RANK, NORMALIZED, SampleBlocking, SampleBlock, Warp
 
 cdef enum:
     LONGEST_ROW = 2048
@@ -93,7 +93,7 @@ def fill_grid(
 cdef class GridCall:
     cdef Warp warp  # starts as zeros
     cdef Tensor out
-    cdef Blocking blocking
+    cdef SampleBlocking blocking
     cdef bint stages_out
     cdef Scratch scratch  # a thread's share starts with its Locator
     cdef Py_ssize_t stage_at

@@ -1,6 +1,6 @@
 from fastconv._shared.tensor cimport Tensor
 
-from .sampling cimport Blocking, Sampling, Units, Warp
+from .sampling cimport SampleBlocking, Sampling, Units, Warp
 
 cdef void plan_warp(
     Warp* warp, Tensor* out, const Tensor* image, Units units, bint align_corners

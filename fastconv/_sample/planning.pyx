@@ -157,7 +157,7 @@ cdef void plan_warp(
                         warp.output_axis[coordinate] ^= axis ^ (axis + 1)
 
 
-cdef void plan_grid_access(Warp* warp, const Blocking* blocking) noexcept nogil:
+cdef void plan_grid_access(Warp* warp, const SampleBlocking* blocking) noexcept nogil:
     cdef const Tensor* grid = &warp.grid
     cdef Py_ssize_t size = grid.format.size
     cdef bint is_float = grid.format.code in (dtypes.FLOAT, dtypes.DOUBLE), dense
@@ -175,7 +175,7 @@ cdef void plan_grid_access(Warp* warp, const Blocking* blocking) noexcept nogil:
 cdef bint can_write_in_place(const Sampling* sampling) noexcept nogil:
     cdef const Tensor* out = &sampling.out
     cdef const PixelAccess* access = &sampling.access
-    cdef const Blocking* blocking = &sampling.blocking
+    cdef const SampleBlocking* blocking = &sampling.blocking
     if out.format.swapped or not out.format.native or out.format.code == dtypes.BOOL:
         return False
     if access.interleaved and (access.channel_step != 1 or out.strides[C] != out.format.size):

@@ -2,7 +2,7 @@ from fastconv._shared.scratch cimport Scratch
 from fastconv._shared.sizes cimport Range
 from fastconv._shared.tensor cimport Tensor
 
-from .sampling cimport MAX_RANK, Blocking, SampleBlock, Warp
+from .sampling cimport MAX_RANK, SampleBlocking, SampleBlock, Warp
 
 # One thread's means of finding the points of a block.
 ctypedef struct Locator:
@@ -33,12 +33,12 @@ ctypedef struct RowPositions:
     double shift[MAX_RANK]
 
 cdef LocatorPieces reserve_locator(
-    Scratch scratch, const Warp* warp, const Blocking* blocking
+    Scratch scratch, const Warp* warp, const SampleBlocking* blocking
 ) except *
 cdef void start_locator(
     Locator* locator,
     const Warp* warp,
-    const Blocking* blocking,
+    const SampleBlocking* blocking,
     const LocatorPieces* pieces,
     char* scratch,
 ) noexcept nogil

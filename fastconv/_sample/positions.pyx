@@ -28,7 +28,7 @@ cdef inline Py_ssize_t pitch_for(Py_ssize_t count) noexcept nogil:
 
 
 cdef LocatorPieces reserve_locator(
-    Scratch scratch, const Warp* warp, const Blocking* blocking
+    Scratch scratch, const Warp* warp, const SampleBlocking* blocking
 ) except *:
     cdef SampleBlock block = largest_block(blocking)
     cdef Py_ssize_t point_bytes = warp.rank * sizeof(double), cells, staged = 0
@@ -47,7 +47,7 @@ cdef LocatorPieces reserve_locator(
 cdef void start_locator(
     Locator* locator,
     const Warp* warp,
-    const Blocking* blocking,
+    const SampleBlocking* blocking,
     const LocatorPieces* pieces,
     char* scratch,
 ) noexcept nogil:

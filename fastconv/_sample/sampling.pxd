@@ -62,7 +62,7 @@ ctypedef struct Warp:
     bint stages_grid  # they are copied to scratch first
 
 # How the output is cut into blocks.
-ctypedef struct Blocking:
+ctypedef struct SampleBlocking:
     Py_ssize_t shape[AXES]  # of the output
     Py_ssize_t block[AXES]  # of the largest block
     Py_ssize_t count
@@ -101,7 +101,7 @@ ctypedef struct Sampling:
     Tensor fill  # along N: each channel's fill, and its value at an undefined point
     Warp warp
     TapRules rules
-    Blocking blocking
+    SampleBlocking blocking
     PixelAccess access
     RunPair run_pairs[MAX_RUN_PAIRS]
     bint in_double  # weights and sums are doubles, not floats

@@ -29,7 +29,7 @@ ctypedef fused field:
     uint16_t
 
 # The values of one word.
-ctypedef struct Bundle:
+ctypedef struct WordValues:
     Format format
     int values
     int present  # the rest lie beyond the end of k, and are zeros
@@ -41,7 +41,7 @@ cdef void pack_box(
     char* words, Word word, const char* array, Format format, bint flip_sign, Box box, Axis k
 ) noexcept nogil:
     """Read a box that has `k` as one more axis. Its extent counts values, and its pitch words."""
-    cdef Bundle bundle = Bundle(format, word.values, word.values, k.stride, 128 * flip_sign)
+    cdef WordValues bundle = WordValues(format, word.values, word.values, k.stride, 128 * flip_sign)
     cdef Py_ssize_t whole = k.extent // word.values, stride = k.stride * word.values
     cdef Box last
     if k.extent % word.values and k.stride == format.size and k.pitch == 1:
@@ -62,7 +62,7 @@ cdef void pack_box(
 
 
 cdef void pack_ragged_rows(
-    int32_t* words, const char* array, Bundle bundle, Box* box, Py_ssize_t length
+    int32_t* words, const char* array, WordValues bundle, Box* box, Py_ssize_t length
 ) noexcept nogil:
     """Pack contiguous rows along k whose last word is not full, each in one pass."""
     cdef Py_ssize_t padded = round_up(length, bundle.values), i, j
@@ -88,7 +88,7 @@ cdef void pack_ragged_rows(
             return
 
 
-cdef void read_bundles(char* words, const char* array, Bundle bundle, Box* box) noexcept nogil:
+cdef void read_bundles(char* words, const char* array, WordValues bundle, Box* box) noexcept nogil:
     if box.empty:
         return
     simplify(box, bundle.format.size)
@@ -109,7 +109,7 @@ cdef void read_bundles(char* words, const char* array, Bundle bundle, Box* box) 
 
 
 cdef void bundle_rectangle(
-    int32_t* words, const narrow* data, Bundle bundle, Axis columns, Axis rows
+    int32_t* words, const narrow* data, WordValues bundle, Axis columns, Axis rows
 ) noexcept nogil:
     cdef Py_ssize_t size = sizeof(narrow), length = columns.extent, row
     cdef bint full = bundle.present == bundle.values
@@ -131,7 +131,7 @@ cdef void bundle_rectangle(
 
 
 cdef inline void bundle_row(
-    int32_t* words, const narrow* data, Bundle bundle, Py_ssize_t stride, Py_ssize_t count,
+    int32_t* words, const narrow* data, WordValues bundle, Py_ssize_t stride, Py_ssize_t count,
     bint adjacent,
 ) noexcept nogil:
     if not bundle.format.native or not (adjacent or stride == sizeof(narrow)):
@@ -158,7 +158,7 @@ cdef inline void copy_fields(
 
 
 cdef inline void merge_rows(
-    int32_t* words, const narrow* data, Bundle bundle, Py_ssize_t count, int values, int present
+    int32_t* words, const narrow* data, WordValues bundle, Py_ssize_t count, int values, int present
 ) noexcept nogil:
     """Make words of one value from each of a few contiguous rows."""
     cdef int bits = 32 // values, i
@@ -175,7 +175,7 @@ cdef inline void merge_rows(
 
 
 cdef void merge_singly(
-    int32_t* words, const char* data, Bundle bundle, Py_ssize_t stride, Py_ssize_t count
+    int32_t* words, const char* data, WordValues bundle, Py_ssize_t stride, Py_ssize_t count
 ) noexcept nogil:
     cdef int bits = 32 // bundle.values, low = bundle.format.swapped, i
     cdef const uint8_t* element

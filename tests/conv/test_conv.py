@@ -262,6 +262,17 @@ def test_padding_that_is_skipped_still_meets_a_non_finite_weight(case, value, rn
         np.testing.assert_array_equal(layer(x), result)
 
 
+def test_a_non_finite_pointwise_weight_is_found_in_any_order():
+    weight = np.ones((2, 16, 1), "f4")
+    weight[0, 0, 0] = np.inf
+    result = fastconv.conv_transpose1d(np.ones((2, 1), "f4"), weight, stride=2, output_padding=1)
+    np.testing.assert_array_equal(result[0], [np.inf, 0])
+    weight = np.ones((16, 64, 1), "f4", order="F")
+    weight[0, 0, 0] = np.inf
+    result = fastconv.conv1d(np.ones((64, 1), "f4"), weight, padding=1)
+    np.testing.assert_array_equal(result[0], [np.nan, np.inf, np.nan])
+
+
 @pytest.mark.parametrize("case", ["deep sum", "large weights", "depthwise", "pointwise", "photo"])
 @pytest.mark.parametrize("layout", [np.asarray, interleaved])
 def test_a_view_and_a_prepared_operator_give_the_same_bits(case, layout, rng):
