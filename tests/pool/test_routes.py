@@ -84,7 +84,7 @@ def test_a_forced_route_matches_the_reference(rng, name, shape, window, halvings
 @pytest.mark.parametrize("halvings", [0, 6])
 @pytest.mark.parametrize("dtype", [np.float32, np.uint8])
 @pytest.mark.parametrize(("stride", "dilation"), [(1, 2), (2, 2), (2, 3), (1, 5)])
-def test_long_dilated_windows_are_pooled_a_subimage_at_a_time(rng, stride, dilation, dtype, halvings):
+def test_long_dilated_windows_are_pooled_by_subimages(rng, stride, dilation, dtype, halvings):
     options = {"stride": stride, "dilation": dilation, "ceil_mode": True}
     image, signal = (random_array(rng, shape, dtype) for shape in ((1, 2, 150, 9), (1, 1, 9001)))
     with small_blocks(halvings):
