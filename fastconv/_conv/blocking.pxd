@@ -93,7 +93,7 @@ cdef inline void start_schedule(const Convolution* conv, Schedule* plan) noexcep
         plan.block[axis], plan.chunk[axis] = max(plan.positions[axis], 1), along.taps
         # Trimming needs short blocks, so it pays only where most products would read padding.
         plan.trims_taps[axis] = conv.unpadded[axis] < 0.4 and may_skip_padding(conv)
-        if plan.trims_taps[axis]:  # a block that is about as long as the input needs few of the taps
+        if plan.trims_taps[axis]:  # a block about as long as the input needs few of the taps
             shortest = 4 * conv.word.lanes if axis == W else SLIDING_ROWS
             plan.block[axis] = min(
                 plan.block[axis], round_up(along.size // along.in_stride + 1, shortest)

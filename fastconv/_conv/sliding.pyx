@@ -35,7 +35,8 @@ cdef SlidingPlane start_slide(const Schedule* plan, const Pass* work, Word word)
     return SlidingPlane(
         word, <Chain*>work.lists, chain, gap * inner * work.width,
         work.region.positions[along].count, 0, position_pitch(plan, along),
-        plan.sums_pitches[along], 1, work.strip, work.weights, work.bias, work.sums, work.accumulate,
+        plan.sums_pitches[along], 1, work.strip, work.weights, work.bias, work.sums,
+        work.accumulate,
     )
 
 
@@ -54,7 +55,9 @@ cdef void slide_words(const SlidingPlane* shared, const real* like) noexcept nog
         slide_tiles(&plane, like, True)
 
 
-cdef inline void slide_tiles(const SlidingPlane* plane, const real* like, bint per_lane) noexcept nogil:
+cdef inline void slide_tiles(
+    const SlidingPlane* plane, const real* like, bint per_lane
+) noexcept nogil:
     cdef Py_ssize_t step = lanes(like) % plane.period, row, column, channel
     for row from 0 <= row < plane.rows by SLIDING_ROWS:
         channel = 0
@@ -117,7 +120,8 @@ cdef inline Vec[real] factor_at(const real* weights, bint per_lane) noexcept nog
 
 
 cdef inline void add_chain(
-    void* tile, const real* weights, const real* pixels, const SlidingPlane* plane, bint per_lane, int taps
+    void* tile, const real* weights, const real* pixels, const SlidingPlane* plane, bint per_lane,
+    int taps,
 ) noexcept nogil:
     cdef Vec[real]* sums = <Vec[real]*>tile
     cdef Vec[real] factors[MAX_CHAIN]

@@ -63,7 +63,8 @@ def matmul(
     array([[2.],
            [0.]])
     """
-    if axes is dtype is bias is clip is out is None and type(a) is type(b) is np.ndarray:
+    is_plain = axes is None and dtype is None and bias is None and clip is None and out is None
+    if is_plain and type(a) is type(b) is np.ndarray:
         return multiply_plainly(a, b)
     a, b = as_array(a, "a"), as_array(b, "b")
     dtype = None if dtype is None else as_dtype(dtype, "dtype")

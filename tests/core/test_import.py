@@ -57,7 +57,8 @@ def test_only_the_chosen_instruction_set_is_loaded(level):
         """
         import sys, fastconv
 
-        files = [m.__file__ for name, m in sys.modules.items() if name.startswith("fastconv.")]
+        ours = [vars(m) for name, m in sys.modules.items() if name.startswith("fastconv.")]
+        files = [names["__file__"] for names in ours if "__file__" in names]
         folders = {file.split("/")[-2] for file in files}
         print(fastconv.get_isa(), *folders & set(fastconv._core.isa.LEVELS))
         """,
