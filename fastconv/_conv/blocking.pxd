@@ -37,7 +37,7 @@ cdef enum:
     FEWEST_TASKS = 8
     SHORTEST_TASK = 12_500
 
-    TRANSPOSING_COST = 8  # of a vector
+    TRANSPOSING_COST = 14  # of a vector
     ROW_COST = 4  # of starting to copy a row
 
 
