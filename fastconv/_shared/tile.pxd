@@ -81,6 +81,8 @@ cdef inline void multiply_shape(
     cdef number* edge = edge_words
     cdef Py_ssize_t width = lanes(like), tail = tile.columns - (vectors - 1) * width
     cdef Py_ssize_t _turn, k, at, row, v
+    # Integer tiles are short of instruction slots, and not of data.
+    cdef bint prefetches = addressing != INDEXED_B and (number is float or number is double)
 
     for _turn in range(tile.series.count):
         b = <const number*>tile.b
@@ -95,7 +97,7 @@ cdef inline void multiply_shape(
         for k in range(tile.k):
             b_row = opaque(b + tile.offsets[k]) if addressing == INDEXED_B else b + k * tile.b_pitch
             at = tile.offsets[k] if addressing == INDEXED_A else k
-            for v in range(0 if addressing == INDEXED_B else vectors):
+            for v in range(vectors if prefetches else 0):
                 if v * SIMD_BYTES % CACHE_LINE == 0:
                     prefetch_far(b_row + tile.b_ahead + v * width)
             # Beside the sums, registers hold the tile's shorter side and one of the other.
