@@ -1,5 +1,6 @@
 # A convolution, as every route sees it.
 
+from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.tensor cimport AXES, D, H, W, Tensor
 from fastconv._shared.word cimport Word
 
@@ -36,7 +37,7 @@ cdef inline Py_ssize_t phase_count(const Convolution* conv) noexcept nogil:
 
 cdef inline Py_ssize_t groups_in_a_line(const Convolution* conv) noexcept nogil:
     """The groups whose interleaved inputs fill a cache line, which holds 16 floats."""
-    return min((conv.inputs + 15) // conv.inputs, conv.groups)
+    return min(ceil_div(16, conv.inputs), conv.groups)
 
 
 cdef inline bint must_skip_padding(const Convolution* conv) noexcept nogil:
