@@ -95,7 +95,7 @@ cdef class ChannelLanes(DirectRoute):
         gemm.a = matrix_at(work.strip, plan.strip_group_pitch, 0, 0)
         gemm.b = matrix_at(work.weights, work.group_pitch, work.width, 0)
         gemm.c = matrix_at(work.sums, plan.sums_group_pitch, 0, 0)
-        gemm.epilogue = Epilogue(work.bias, conv.outputs, 0, 1, NULL, False)
+        gemm.epilogue = Epilogue(work.bias, conv.outputs, 0, 1, NULL, False, 0)
         if work.bias and joined > 1:
             for i in range(joined):
                 memcpy(repeated_bias + i * bias_bytes, work.bias, bias_bytes)

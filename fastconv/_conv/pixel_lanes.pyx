@@ -102,7 +102,7 @@ cdef class PixelLanes(DirectRoute):
         gemm.m, gemm.n, gemm.k = counts[C], runs.length, work.k
         gemm.a = matrix_at(work.weights, work.group_pitch, work.panel_pitch, 0)
         gemm.c = matrix_at(NULL, plan.sums_group_pitch, plan.sums_pitches[C], 0)
-        gemm.epilogue = Epilogue(work.bias, conv.outputs, 1, 0, NULL, False)
+        gemm.epilogue = Epilogue(work.bias, conv.outputs, 1, 0, NULL, False, 0)
         list_phases(&gemm, conv, plan, work)
         gemm.nr = panel_width(gemm.m, gemm.n, word)
         gemm.b = matrix_at(NULL, plan.strip_group_pitch, 0, gemm.nr)

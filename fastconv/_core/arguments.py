@@ -41,6 +41,11 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def is_high(precision: Any) -> bool:
+    """Check ``precision``, and tell whether it allows algorithms that multiply less."""
+    return as_choice(precision, "precision", ("highest", "high")) == "high"
+
+
 def as_dtype(value: Any, name: str) -> np.dtype[Any]:
     """Return the dtype that `value` names."""
     try:

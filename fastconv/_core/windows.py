@@ -7,6 +7,8 @@ from fastconv._core.arguments import as_choice, as_flag, as_int, freeze, per_axi
 from fastconv._core.layout import Layout, channels_hint
 
 _NAMED_PADDINGS = ("valid", "same", "same_lower")
+# In the order of `PaddingMode` in `_shared/padding.pxd`.
+PADDING_MODES = ("zeros", "reflect", "replicate", "circular", "symmetric")
 
 
 class Window(NamedTuple):

@@ -1,5 +1,6 @@
-# What happens to finished sums while they are still in registers: the bias is added, and the
-# result is clipped. Rounding to a narrower dtype comes after, as the words are written out.
+# What happens to finished sums while they are still in registers: a residual and the bias are
+# added, and the result is clipped. Rounding to a narrower dtype comes after, as the words are
+# written out.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -13,10 +14,12 @@ ctypedef struct Epilogue:
     Py_ssize_t item_pitch, row_pitch, column_pitch
     const char* bounds  # two words, low and high, or NULL
     bint is_unsigned
+    # A tile that accumulates adds what lies this many bytes from its sums: 0 for C itself.
+    Py_ssize_t residual
 
 
 cdef inline Epilogue no_epilogue() noexcept nogil:
-    return Epilogue(NULL, 0, 0, 0, NULL, False)
+    return Epilogue(NULL, 0, 0, 0, NULL, False, 0)
 
 
 cdef inline Vec[number] add_bias(

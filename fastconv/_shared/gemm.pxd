@@ -8,7 +8,7 @@ ctypedef struct Matrix:
     Py_ssize_t panel_pitch  # B only: from one panel of NR columns to the next
     # These may be NULL. A convolution lists where its pixels and its taps lie.
     const Py_ssize_t* rows  # both A and C: where each row starts. Their `row_pitch` is then 0
-    const Py_ssize_t* offsets  # A or B, for floats: where each step of k lies
+    const Py_ssize_t* offsets  # A, or a B of floats: where each step of k lies
 
 ctypedef struct Gemm:
     Word word

@@ -148,14 +148,14 @@ cdef void across_rows(
 
 cdef MicroKernel micro_kernel(const Gemm* gemm) noexcept nogil:
     cdef bint single = gemm.word.code == dtypes.FLOAT
+    if gemm.word.code == dtypes.INT32:
+        return <MicroKernel>indexed_a[int32_t] if gemm.a.offsets else <MicroKernel>strided[int32_t]
+    if gemm.word.code == dtypes.INT64:
+        return <MicroKernel>indexed_a[int64_t] if gemm.a.offsets else <MicroKernel>strided[int64_t]
     if gemm.a.offsets:
         return <MicroKernel>indexed_a[float] if single else <MicroKernel>indexed_a[double]
     if gemm.b.offsets:
         return <MicroKernel>indexed_b[float] if single else <MicroKernel>indexed_b[double]
-    if gemm.word.code == dtypes.INT32:
-        return <MicroKernel>strided[int32_t]
-    if gemm.word.code == dtypes.INT64:
-        return <MicroKernel>strided[int64_t]
     return <MicroKernel>strided[float] if single else <MicroKernel>strided[double]
 
 
@@ -163,7 +163,7 @@ cdef void strided(const Tile* tile, const number* like) noexcept nogil:
     multiply_tile(tile, like, STRIDED)
 
 
-cdef void indexed_a(const Tile* tile, const real* like) noexcept nogil:
+cdef void indexed_a(const Tile* tile, const number* like) noexcept nogil:
     multiply_tile(tile, like, INDEXED_A)
 
 

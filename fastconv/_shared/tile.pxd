@@ -153,7 +153,7 @@ cdef inline void advance(Tile* tile, Py_ssize_t size) noexcept nogil:
 cdef inline void prefetch_sums(
     const Tile* tile, const number* like, int rows, int vectors
 ) noexcept nogil:
-    """Fetch the tile's part of C in the shadow of its arithmetic."""
+    """Fetch the tile's part of C, and of the residual, in the shadow of its arithmetic."""
     cdef const number* c
     cdef Py_ssize_t row, v
     for row in range(rows):
@@ -161,23 +161,25 @@ cdef inline void prefetch_sums(
         for v in range(vectors):
             if v * SIMD_BYTES % CACHE_LINE == 0:
                 prefetch(c + v * lanes(like))
+                prefetch(<const char*>(c + v * lanes(like)) + tile.epilogue.residual)
 
 
 cdef inline void store_row(
     const Tile* tile, int row, void* registers, number* edge, int vectors
 ) noexcept nogil:
-    """Add C if the tile accumulates, apply the epilogue, and store.
+    """Add C or the residual if the tile accumulates, apply the epilogue, and store.
 
     Without masked stores, a partial store is long code. Such a last vector goes to `edge`.
     """
     cdef Vec[number]* sums = <Vec[number]*>registers
     cdef number* c = <number*>tile.c + tile.c_rows[row]
+    cdef const number* addend = <const number*>(<char*>c + tile.epilogue.residual)
     cdef const number* bias = <const number*>tile.epilogue.bias
     cdef Py_ssize_t width = lanes(c), last = vectors - 1, tail = tile.columns - last * width, v
     if tile.accumulate:
         for v in range(last):
-            sums[v] = sums[v] + load(c + v * width)
-        sums[last] = sums[last] + load_up_to(c + last * width, tail, c)
+            sums[v] = sums[v] + load(addend + v * width)
+        sums[last] = sums[last] + load_up_to(addend + last * width, tail, c)
     if bias:
         bias += row * tile.epilogue.row_pitch
         if tile.epilogue.column_pitch:
@@ -244,7 +246,7 @@ cdef inline void multiply_tile(
 ) noexcept nogil:
     """Expands to every shape of tile, so call it from one place for each kind of addressing."""
     cdef Tile tile = shared[0]  # a copy, which no store to C can alias
-    if may_hold(like, 4) and tile.values == 4:
+    if may_hold(like, 4) and addressing == STRIDED and tile.values == 4:
         multiply_words(&tile, like, addressing, 4)
     elif may_hold(like, 2) and tile.values == 2:
         multiply_words(&tile, like, addressing, 2)
