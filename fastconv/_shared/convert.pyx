@@ -8,15 +8,8 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport number, storage
-from fastconv._simd.convert cimport (
-    BFloat16,
-    Half,
-    is_float,
-    load_as,
-    load_part_as,
-    store_as,
-    store_part_as,
-)
+from fastconv._simd.convert cimport BFloat16, Half, is_float, load_as, load_part_as
+from fastconv._simd.rounding cimport store_part_rounded, store_rounded
 from fastconv._simd.vec cimport (
     SIMD_BYTES,
     Vec,
@@ -48,6 +41,10 @@ cdef void read_words(
 cdef void write_words(
     const char* words, Word word, char* array, Format format, Box* box
 ) noexcept nogil:
+    """Floats become any dtype: they round once, ties to even, and saturate, and NaN gives 0.
+
+    Integers become integers, and wrap.
+    """
     convert_box(<char*>words, word, array, format, box, False)
 
 
@@ -197,13 +194,39 @@ cdef inline void read_rows(
 cdef inline void write_rows(
     const number* words, char* data, Format format, const Axis* axes
 ) noexcept nogil:
-    if number is float:
+    if number is float or number is double:
         if format.code == dtypes.HALF:
             shorten(words, <Half*>data, axes)
-        else:
+        elif format.code == dtypes.BFLOAT16:
             shorten(words, <BFloat16*>data, axes)
-    elif number is int32_t:
+        elif format.code == dtypes.FLOAT:
+            shorten(words, <float*>data, axes)
+        elif format.code == dtypes.DOUBLE:
+            shorten(words, <double*>data, axes)
+        elif format.code == dtypes.INT8:
+            shorten(words, <int8_t*>data, axes)
+        elif format.code == dtypes.INT16:
+            shorten(words, <int16_t*>data, axes)
+        elif format.code == dtypes.INT32:
+            shorten(words, <int32_t*>data, axes)
+        elif format.code == dtypes.INT64:
+            shorten(words, <int64_t*>data, axes)
+        elif format.code == dtypes.UINT16:
+            shorten(words, <uint16_t*>data, axes)
+        elif format.code == dtypes.UINT32:
+            shorten(words, <uint32_t*>data, axes)
+        elif format.code == dtypes.UINT64:
+            shorten(words, <uint64_t*>data, axes)
+        else:
+            shorten(words, <uint8_t*>data, axes)
+    elif format.size == 1:  # integers wrap, so the sign makes no difference
         shorten(words, <uint8_t*>data, axes)
+    elif format.size == 2:
+        shorten(words, <uint16_t*>data, axes)
+    elif format.size == 4:
+        shorten(words, <uint32_t*>data, axes)
+    else:
+        shorten(words, <uint64_t*>data, axes)
 
 
 cdef inline void widen(
@@ -238,8 +261,8 @@ cdef inline void shorten(const number* words, storage* data, const Axis* axes) n
     for row in range(rows.extent):
         start, to = words + row * rows.pitch, <storage*>(<char*>data + row * rows.stride)
         if length < width:
-            store_part_as(to, load_part(start, length), length)
+            store_part_rounded(to, load_part(start, length), length)
             continue
         for x from 0 <= x < length by width:
             x = min(x, length - width)
-            store_as(to + x, load(start + x))
+            store_rounded(to + x, load(start + x))
