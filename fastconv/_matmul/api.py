@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._core.arguments import as_dtype
+from fastconv._core.arguments import as_dtype, is_high
 from fastconv._core.arrays import as_array, as_native
 from fastconv._core.dtypes import Array, c_type, is_float
 from fastconv._core.prepared import Prepared
@@ -22,6 +22,8 @@ from fastconv._matmul.run import Constant, multiply, multiply_plainly
 from fastconv.axes import MatMulAxes
 from fastconv.axes._operations import resolve
 
+_DEFAULT_PRECISION = "highest"
+
 
 def matmul(
     a: Any,
@@ -31,6 +33,7 @@ def matmul(
     dtype: Any = None,
     bias: Any = None,
     clip: tuple[Any, Any] | None = None,
+    precision: str = "highest",
     out: Array | None = None,
 ) -> Array:
     """Multiply matrices whose axes may be anywhere, without transposing them.
@@ -49,6 +52,9 @@ def matmul(
         Cast to the result's dtype, broadcast against it and added.
     clip : (low, high), optional
         Bounds for the sum with the bias. Either may be None.
+    precision : {"highest", "high"}
+        "high" also allows algorithms that multiply less, whose error is small beside the largest
+        elements of the result rather than beside each one.
     out : ndarray, optional
         Takes the result. It may be strided, and may overlap an input.
 
@@ -64,11 +70,12 @@ def matmul(
            [0.]])
     """
     is_plain = axes is None and dtype is None and bias is None and clip is None and out is None
-    if is_plain and type(a) is type(b) is np.ndarray:
+    high = precision is not _DEFAULT_PRECISION and is_high(precision)
+    if is_plain and not high and type(a) is type(b) is np.ndarray:
         return multiply_plainly(a, b)
     a, b = as_array(a, "a"), as_array(b, "b")
     dtype = None if dtype is None else as_dtype(dtype, "dtype")
-    return multiply(a, b, as_axes(axes), dtype, bias, as_bounds(clip), out)
+    return multiply(a, b, as_axes(axes), dtype, bias, as_bounds(clip), out, high=high)
 
 
 class MatMul(Prepared):
@@ -80,7 +87,7 @@ class MatMul(Prepared):
     ----------
     a, b : array_like
         The constant, left or right: give exactly one.
-    axes, dtype, bias, clip
+    axes, dtype, bias, clip, precision
         As for `matmul`.
 
     Examples
@@ -101,12 +108,13 @@ class MatMul(Prepared):
         dtype: Any = None,
         bias: Any = None,
         clip: tuple[Any, Any] | None = None,
+        precision: str = "highest",
     ) -> None:
         if (a is None) == (b is None):
             raise TypeError("MatMul takes exactly one constant operand: give either a= or b=")
         self._constant = Constant("b" if a is None else "a", {})
         self._operand = as_native(b if a is None else a, self._constant.name).copy()
-        self._axes, self._bounds = as_axes(axes), as_bounds(clip)
+        self._axes, self._bounds, self._high = as_axes(axes), as_bounds(clip), is_high(precision)
         self._dtype = None if dtype is None else as_dtype(dtype, "dtype")
         self._bias = None if bias is None else as_native(bias, "bias").copy()
         self._check_constant()
@@ -131,6 +139,7 @@ class MatMul(Prepared):
             "dtype": self._dtype,
             "bias": self._bias,
             "clip": self._bounds,
+            **({"precision": "high"} if self._high else {}),  # so earlier releases load the rest
         }
 
     def __call__(self, other: Any, *, out: Array | None = None) -> Array:
@@ -139,7 +148,7 @@ class MatMul(Prepared):
         if self._constant.name == "b":
             a, b = b, a
         return multiply(
-            a, b, self._axes, self._dtype, self._bias, self._bounds, out, self._constant
+            a, b, self._axes, self._dtype, self._bias, self._bounds, out, self._constant, self._high
         )
 
 

@@ -74,6 +74,7 @@ def multiply(
     bounds: Bounds | None,
     out: Any,
     constant: Constant | None = None,
+    high: bool = False,
     quantisation: Quantisation | None = None,
 ) -> Array:
     """Run any product. `dtype` is what the caller asked for."""

@@ -50,9 +50,12 @@ def matmul(
     dtype: Any = None,
     bias: Any = None,
     clip: Any = None,
+    precision: str = "highest",
     out: Array | None = None,
 ) -> Array:
-    """Plain NumPy twin of `fastconv.matmul`."""
+    """Plain NumPy twin of `fastconv.matmul`. It is as accurate at either `precision`."""
+    if precision not in ("highest", "high"):
+        raise ValueError(f"precision must be 'highest' or 'high', got {precision!r}")
     a, b = intake(a), intake(b)
     dtype = _result_dtype(a.dtype, b.dtype, dtype)
     a, b, arrange = _stacks(a, b, axes)
