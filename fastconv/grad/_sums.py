@@ -1,0 +1,87 @@
+"""Products and plain sums over the axes that an argument was broadcast along."""
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from fastconv._core.dtypes import FLOAT32, FLOAT64, Array, DType, native, promote
+from fastconv._matmul.api import matmul
+
+LONGEST_SUM = 1 << 14  # a longer one is made in parts, which are added in float64
+PART_BYTES = 4 << 20  # for a part of both operands, where its axes must be copied to be joined
+
+
+def sum_into(out: Array, values: Array) -> None:
+    """Sum `values` over the axes along which `out` broadcasts against it."""
+    ones = np.broadcast_to(np.ones((), np.float32), (1, 1))
+    multiply_into(out[..., None, None], values[..., None, None], ones)
+
+
+def multiply_into(out: Array, left: Array, right: Array, precision: str = "highest") -> None:
+    """Sum ``left @ right`` over the batch axes along which `out` broadcasts against it."""
+    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    out = out[(None,) * (len(batch) + 2 - out.ndim)]
+    summed = [axis for axis, size in enumerate(batch) if size != out.shape[axis]]
+    kept = [axis for axis in range(len(batch)) if axis not in summed]
+    rows, columns = len(batch), len(batch) + 1
+    # Each operand becomes (kept axes, m or n, summed axes and k).
+    left = np.broadcast_to(left, batch + left.shape[-2:]).transpose(*kept, rows, *summed, columns)
+    right = np.broadcast_to(right, batch + right.shape[-2:]).transpose(
+        *kept, columns, *summed, rows
+    )
+    out = out.squeeze(tuple(summed))
+    dtype = promote(promote(native(left.dtype), native(right.dtype)), native(out.dtype))
+    lead = len(kept) + 1
+
+    def product(part: tuple[slice, ...], dtype: DType, out: Array | None = None) -> Array:
+        a, b = (_joined(operand[(..., *part)], lead) for operand in (left, right))
+        return matmul(a, b.swapaxes(-1, -2), dtype=dtype, precision=precision, out=out)
+
+    first, *others = _parts(left.shape[lead:], _longest_part(left, right, lead))
+    if others:
+        dtype = promote(dtype, FLOAT32)
+        total = product(first, dtype).astype(FLOAT64, copy=False)
+        with np.errstate(all="ignore"):
+            for part in others:
+                total += product(part, dtype)
+            out[...] = total
+    elif native(out.dtype) == dtype:
+        product(first, dtype, out)
+    else:
+        with np.errstate(all="ignore"):
+            out[...] = product(first, dtype)
+
+
+def _joined(operand: Array, lead: int) -> Array:
+    return operand.reshape(*operand.shape[:lead], math.prod(operand.shape[lead:]))
+
+
+def _longest_part(left: Array, right: Array, lead: int) -> int:
+    copied = sum(
+        math.prod(operand.shape[:lead]) * operand.itemsize
+        for operand in (left, right)
+        if not _joins_in_place(operand, lead)
+    )
+    last = next((size for size in reversed(left.shape[lead:]) if size > 1), 1)  # needs no joining
+    return min(max(PART_BYTES // max(copied, 1), last), LONGEST_SUM)
+
+
+def _joins_in_place(operand: Array, lead: int) -> bool:
+    axes = [axis for axis in zip(operand.shape[lead:], operand.strides[lead:]) if axis[0] > 1]
+    return all(outer == size * inner for (_, outer), (size, inner) in pairwise(axes))
+
+
+def _parts(shape: tuple[int, ...], limit: int) -> Iterator[tuple[slice, ...]]:
+    """Cut an array of this shape, in C order, into boxes of at most `limit` elements."""
+    whole = (slice(None),) * len(shape)
+    if math.prod(shape) <= limit:
+        yield whole
+        return
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
+    step = limit // math.prod(shape[axis + 1 :])
+    for index in np.ndindex(shape[:axis]):
+        outer = [slice(i, i + 1) for i in index]
+        for start in range(0, shape[axis], step):
+            yield (*outer, slice(start, start + step), *whole[axis + 1 :])
