@@ -8,6 +8,26 @@ from fastconv._core.arguments import Ints, Padding
 from fastconv._core.docstrings import documented
 from fastconv._core.dtypes import Array
 
+_SHARED = """\
+precision : {{"highest", "high"}}
+    "highest" makes each output a sum of its own products. "high" also allows Winograd's algorithm
+    and the FFT where they are faster: in float32, within 2e-5 of the largest output.
+clip : (low, high), optional
+    Bounds for the sum with the bias and the residual. Either may be None: ``(0, None)`` is a ReLU.
+residual : array_like, optional
+    Added before the clip. It has the result's shape, and may be `out` itself.
+dtype : dtype, optional
+    That of the result, to which it is rounded once. Integers saturate. By default floats promote,
+    and integers and bools are summed exactly, in int32 or in their own wider dtype.
+out : ndarray, optional
+    Takes the result. It may be strided, and may overlap an input.
+
+Returns
+-------
+ndarray
+    In the memory order of `x`.
+"""
+
 _CONV = """Slide filters over {data}. As in torch, the kernel is not flipped.
 
 Parameters
@@ -15,24 +35,20 @@ Parameters
 x : array_like
     ``([N,] C_in, {axes})``, or a bare ``({axes})`` array.
 weight : array_like
-    ``(C_out, C_in / groups, *kernel)``, or a bare kernel for a bare `x`.
+    ``(C_out, C_in / groups, *kernel)``, or a bare kernel, which serves each channel on its own.
 bias : array_like, optional
-    One value per output channel. It is cast to the result's dtype.
+    One value per output channel. It is cast to the dtype of the sums.
 stride, dilation : int or one per axis
     The step between windows, and between a kernel's taps.
 padding : int, one int or (begin, end) pair per axis, "valid", "same" or "same_lower"
-    Zeros around the data. "same" gives ``ceil(L / stride)`` outputs.
+    Cells around the data. "same" gives ``ceil(L / stride)`` outputs.
 groups : int
     Splits the channels into this many separate convolutions.
 channels_last : bool
     Whether `x` and the result are ``([N,] {axes}, C)``. The weight's axes stay as they are.
-out : ndarray, optional
-    Takes the result. It may be strided, and may overlap an input.
-
-Returns
--------
-ndarray
-    In the memory order of `x`, and the float dtype that `x` and `weight` promote to.
+padding_mode : {{"zeros", "reflect", "replicate", "circular", "symmetric"}}
+    What the padding holds. It may be wider than the data, and then repeats.
+{shared}\
     An axis of size L gives ``(L + begin + end - span) // stride + 1`` outputs,
     where the span is ``dilation * (kernel - 1) + 1``.
 
@@ -40,7 +56,7 @@ Examples
 --------
 >>> conv{rank}d({open}1.0, 2.0, 3.0{close}, {open}1.0, 10.0{close}, padding="same")
 array({open}21., 32.,  3.{close})
-"""
+""".replace("{shared}", _SHARED)
 
 _CONV_TRANSPOSE = """Upsample {data}: each input adds its multiple of the kernel to the output.
 
@@ -49,9 +65,9 @@ Parameters
 x : array_like
     ``([N,] C_in, {axes})``, or a bare ``({axes})`` array.
 weight : array_like
-    ``(C_in, C_out / groups, *kernel)``, or a bare kernel for a bare `x`.
+    ``(C_in, C_out / groups, *kernel)``, or a bare kernel, which serves each channel on its own.
 bias : array_like, optional
-    One value per output channel. It is cast to the result's dtype.
+    One value per output channel. It is cast to the dtype of the sums.
 stride, dilation : int or one per axis
     The step between neighbouring inputs' kernels, and between a kernel's taps.
 padding : int, one int or (begin, end) pair per axis, "valid", "same" or "same_lower"
@@ -62,13 +78,7 @@ groups : int
     Splits the channels into this many separate convolutions.
 channels_last : bool
     Whether `x` and the result are ``([N,] {axes}, C)``. The weight's axes stay as they are.
-out : ndarray, optional
-    Takes the result. It may be strided, and may overlap an input.
-
-Returns
--------
-ndarray
-    In the memory order of `x`, and the float dtype that `x` and `weight` promote to.
+{shared}\
     An axis of size L gives ``(L - 1) * stride + span - begin - end + output_padding`` outputs,
     where the span is ``dilation * (kernel - 1) + 1``.
 
@@ -76,7 +86,7 @@ Examples
 --------
 >>> conv_transpose{rank}d({open}1.0, 2.0{close}, {open}1.0, 10.0, 100.0{close}, stride=2)
 array({open}  1.,  10., 102.,  20., 200.{close})
-"""
+""".replace("{shared}", _SHARED)
 
 
 @documented(_CONV)
@@ -90,10 +100,17 @@ def conv1d(
     groups: int = 1,
     *,
     channels_last: bool = False,
+    padding_mode: str = "zeros",
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    options = forward_options(stride, padding, dilation, groups, channels_last)
-    return convolve(x, weight, bias, 1, options, out)
+    options = forward_options(
+        stride, padding, dilation, groups, channels_last, padding_mode, precision, clip, dtype
+    )
+    return convolve(x, weight, bias, 1, options, residual, out)
 
 
 @documented(_CONV)
@@ -107,10 +124,17 @@ def conv2d(
     groups: int = 1,
     *,
     channels_last: bool = False,
+    padding_mode: str = "zeros",
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    options = forward_options(stride, padding, dilation, groups, channels_last)
-    return convolve(x, weight, bias, 2, options, out)
+    options = forward_options(
+        stride, padding, dilation, groups, channels_last, padding_mode, precision, clip, dtype
+    )
+    return convolve(x, weight, bias, 2, options, residual, out)
 
 
 @documented(_CONV)
@@ -124,10 +148,17 @@ def conv3d(
     groups: int = 1,
     *,
     channels_last: bool = False,
+    padding_mode: str = "zeros",
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    options = forward_options(stride, padding, dilation, groups, channels_last)
-    return convolve(x, weight, bias, 3, options, out)
+    options = forward_options(
+        stride, padding, dilation, groups, channels_last, padding_mode, precision, clip, dtype
+    )
+    return convolve(x, weight, bias, 3, options, residual, out)
 
 
 @documented(_CONV_TRANSPOSE)
@@ -142,10 +173,16 @@ def conv_transpose1d(
     dilation: Ints = 1,
     *,
     channels_last: bool = False,
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    options = transposed_options(stride, padding, output_padding, groups, dilation, channels_last)
-    return convolve(x, weight, bias, 1, options, out)
+    options = transposed_options(
+        stride, padding, output_padding, groups, dilation, channels_last, precision, clip, dtype
+    )
+    return convolve(x, weight, bias, 1, options, residual, out)
 
 
 @documented(_CONV_TRANSPOSE)
@@ -160,10 +197,16 @@ def conv_transpose2d(
     dilation: Ints = 1,
     *,
     channels_last: bool = False,
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    options = transposed_options(stride, padding, output_padding, groups, dilation, channels_last)
-    return convolve(x, weight, bias, 2, options, out)
+    options = transposed_options(
+        stride, padding, output_padding, groups, dilation, channels_last, precision, clip, dtype
+    )
+    return convolve(x, weight, bias, 2, options, residual, out)
 
 
 @documented(_CONV_TRANSPOSE)
@@ -178,7 +221,13 @@ def conv_transpose3d(
     dilation: Ints = 1,
     *,
     channels_last: bool = False,
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
-    options = transposed_options(stride, padding, output_padding, groups, dilation, channels_last)
-    return convolve(x, weight, bias, 3, options, out)
+    options = transposed_options(
+        stride, padding, output_padding, groups, dilation, channels_last, precision, clip, dtype
+    )
+    return convolve(x, weight, bias, 3, options, residual, out)

@@ -17,7 +17,7 @@ from fastconv._shared.tasks cimport Team, run_tasks, team_for
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W
 from fastconv._shared.word cimport skip
 
-from .convolution cimport kernel_size
+from .convolution cimport kernel_size, last_epilogue
 from .direct cimport KC, Pass
 from .phases cimport (
     Phases,
@@ -36,7 +36,7 @@ from .in_place cimport (
 )
 from .schedule cimport SLIDING_ROWS, Region, all_positions, pixel_blocks, position_pitch, task_count
 from .strip cimport fill_strip, list_offsets
-from .sums cimport write_sums
+from .sums cimport read_residual, write_sums
 from .weights cimport (
     PackedWeights,
     WeightLayout,
@@ -120,6 +120,7 @@ cdef class BlockedConvolution:
             self.group_pitch = conv.group_stride // conv.word.size
         elif not (
             kept is None and pixel_blocks(plan) <= FEW_READERS
+            and conv.residual.data != conv.out.data  # a non-finite weight would have it added twice
             and conv.groups * self.group_pitch * conv.word.size >= FEWEST_OWN_BYTES
             and self.own_weight_bytes() <= MOST_OWN_BYTES
         ):
@@ -201,6 +202,8 @@ cdef class BlockedConvolution:
         if not (block.positions[D].count and block.positions[H].count and block.positions[W].count):
             return
         self.point_at_block(&work, &block, contents, thread)
+        if conv.residual.data and not plan.sums_in_place:
+            read_residual(work.sums, conv, plan, &block)
         for axis in range(C, AXES):
             chunks *= ceil_div(block.taps[axis].count, plan.chunk[axis])
         for number in range(max(chunks, 1)):  # with no taps, the bias is still due
@@ -212,6 +215,7 @@ cdef class BlockedConvolution:
             elif chunks:
                 fill_strip(<char*>work.strip, conv, plan, &chunk, &contents.strip)
             work.region, work.accumulate = chunk, number > 0
+            work.epilogue.bounds = conv.bounds if number >= chunks - 1 else <char*>NULL
             self.run_phases(&work, &chunk, D)
         if not plan.sums_in_place:
             write_sums(work.sums, conv, plan, &block)
@@ -234,11 +238,15 @@ cdef class BlockedConvolution:
                 if not pack_panels(<char*>work.weights, conv, self.layout, groups, channels):
                     self.finite = False
         first = groups.first * conv.outputs + channels.first
-        work.bias = skip(conv.bias, first, conv.word) if conv.bias else <char*>NULL
+        work.epilogue = last_epilogue(conv)
+        if conv.bias:
+            work.epilogue.bias = skip(conv.bias, first, conv.word)
         work.strip = self.scratch.piece(thread, self.strip)
         work.sums = self.scratch.piece(thread, self.sums)
         if self.plan.sums_in_place:
             work.sums = first_output(conv, block)
+            if conv.residual.data:
+                work.epilogue.residual = conv.residual.data - conv.out.data
         work.offsets = <Py_ssize_t*>self.scratch.piece(thread, self.offsets)
         work.lists = self.scratch.piece(thread, self.lists)
 
@@ -286,10 +294,11 @@ cdef class BlockedConvolution:
             blocks *= ceil_div(taps.count, kc[axis])
             pitches[axis], pitch = pitch, pitch * stored[axis].count
 
-        if (skips or not blocks) and not work.accumulate:  # no product below reaches all the sums
-            work.k, work.region.taps[C].count = 0, 0
-            self.multiply(&work, &whole, chunk)
-            work.accumulate = True
+        # Where no product reaches all the sums, empty ones start them and clip them.
+        cdef bint has_gaps = skips or not blocks
+        if has_gaps and not work.accumulate:
+            work.k = 0
+            self.multiply(&work, &whole, chunk, False)
         for number in range(blocks):
             digits, first = number, start
             for place in range(4):
@@ -306,11 +315,18 @@ cdef class BlockedConvolution:
             work.k = list_offsets(
                 <Py_ssize_t*>work.offsets, self.plan, &work.region, chunk, self.k_order
             )
-            self.multiply(&work, &whole, chunk)
-            work.accumulate = True
+            self.multiply(&work, &whole, chunk, number == blocks - 1 and not has_gaps)
+        if has_gaps and whole.epilogue.bounds:
+            work.k, work.region = 0, whole.region
+            self.multiply(&work, &whole, chunk, True)
 
-    cdef void multiply(self, Pass* work, const Pass* whole, const Region* chunk) noexcept nogil:
-        """Point a pass at its first position and phase, and let the route multiply."""
+    cdef void multiply(
+        self, Pass* work, const Pass* whole, const Region* chunk, bint is_last
+    ) noexcept nogil:
+        """Point a pass at its first position and phase, and let the route multiply.
+
+        The first pass adds the residual and the bias, and the last one clips.
+        """
         cdef const Schedule* plan = self.plan
         cdef Py_ssize_t in_strip = 0, in_sums = 0, skipped
         cdef int axis
@@ -324,6 +340,9 @@ cdef class BlockedConvolution:
             in_sums += skipped * plan.phase_pitches[axis]
         work.strip = skip(whole.strip, in_strip, self.conv.word)
         work.sums = skip(whole.sums, in_sums, self.conv.word)
+        work.epilogue.bounds = whole.epilogue.bounds if is_last else <char*>NULL
         if work.accumulate:
-            work.bias = NULL
+            work.epilogue.bias, work.epilogue.residual = <char*>NULL, 0
+        work.accumulate |= self.conv.residual.data != NULL
         self.route.run_pass(self.conv, plan, work)
+        work.accumulate = True

@@ -6,7 +6,6 @@ read the input in place, and leave out each tap where that would read padding.
 
 from libc.string cimport memcpy
 
-from fastconv._shared.epilogue cimport Epilogue
 from fastconv._shared.gemm cimport Gemm, matrix_at, multiply
 from fastconv._shared.registers cimport BUSY_SUMS, USUAL_MR, mr_for, nr_for
 from fastconv._shared.sizes cimport Range, ceil_div, round_up
@@ -95,10 +94,11 @@ cdef class ChannelLanes(DirectRoute):
         gemm.a = matrix_at(work.strip, plan.strip_group_pitch, 0, 0)
         gemm.b = matrix_at(work.weights, work.group_pitch, work.width, 0)
         gemm.c = matrix_at(work.sums, plan.sums_group_pitch, 0, 0)
-        gemm.epilogue = Epilogue(work.bias, conv.outputs, 0, 1, NULL, False, 0)
-        if work.bias and joined > 1:
+        gemm.epilogue = work.epilogue
+        gemm.epilogue.item_pitch, gemm.epilogue.column_pitch = conv.outputs, 1
+        if work.epilogue.bias and joined > 1:
             for i in range(joined):
-                memcpy(repeated_bias + i * bias_bytes, work.bias, bias_bytes)
+                memcpy(repeated_bias + i * bias_bytes, work.epilogue.bias, bias_bytes)
             gemm.epilogue.bias = repeated_bias
         if work.k and is_contiguous(work.offsets, work.k):
             gemm.a.data += work.offsets[0] * conv.word.size

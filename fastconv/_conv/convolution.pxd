@@ -1,5 +1,7 @@
 # A convolution, as every route sees it.
 
+from fastconv._shared.epilogue cimport Epilogue, no_epilogue
+from fastconv._shared.padding cimport ZEROS, PaddingMode
 from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.tensor cimport AXES, D, H, W, Tensor
 from fastconv._shared.word cimport Word
@@ -11,10 +13,16 @@ ctypedef struct Convolution:
     Tensor weight  # of the first group: its output channels, its input channels, and the kernel
     Py_ssize_t group_stride  # from one group's weights to the next's
     const char* bias  # a word for each output channel, or NULL
+    Tensor residual  # it may be `out` itself. Without one, its data is NULL
+    const char* bounds  # two words, or NULL
+    bint is_unsigned
     Word word
     Py_ssize_t groups, outputs  # channels in each group
     Py_ssize_t inputs  # words of channels in each group
     bint transposed
+    PaddingMode padding_mode
+    bint high  # the precision allows routes that multiply less
+    bint keeps_weights  # they are packed once for many calls
     Phases axes[AXES]  # the batch is an axis with one tap; that of the channels is unused
 
     # Routes plan from the shapes and from these, and never from strides. A view of an array
@@ -45,4 +53,11 @@ cdef inline bint must_skip_padding(const Convolution* conv) noexcept nogil:
 
 
 cdef inline bint may_skip_padding(const Convolution* conv) noexcept nogil:
-    return conv.transposed or not conv.non_finite
+    return conv.transposed or (conv.padding_mode == ZEROS and not conv.non_finite)
+
+
+cdef inline Epilogue last_epilogue(const Convolution* conv) noexcept nogil:
+    """What follows the last product of a sum: the clip."""
+    cdef Epilogue epilogue = no_epilogue()
+    epilogue.bounds, epilogue.is_unsigned = conv.bounds, conv.is_unsigned
+    return epilogue

@@ -82,11 +82,11 @@ cdef class DepthwiseChannels(DirectRoute):
         plane.columns, plane.period = channels, work.width
         if plan.pixels_in_lanes:
             plane.columns, plane.period = channels * work.region.positions[W].count, channels
-        if work.bias:  # it is read as the weights are, in whole vectors
+        if work.epilogue.bias:  # it is read as the weights are, in whole vectors
             for first from 0 <= first < work.width by channels:
                 copied = min(channels, work.width - first)
-                memcpy(skip(bias, first, word), work.bias, copied * word.size)
-            plane.bias = bias
+                memcpy(skip(bias, first, word), work.epilogue.bias, copied * word.size)
+            plane.epilogue.bias = bias
         for image in range(work.region.positions[N].count):
             for layer in range(work.region.positions[D].count):
                 in_strip = image * plan.strip[N].pitch + layer * position_pitch(plan, D)

@@ -46,8 +46,8 @@ cdef class DepthwisePlanes(DirectRoute):
         plane.columns = work.region.positions[W].count
         for group in range(work.region.groups.count):
             plane.weights = skip(work.weights, group * work.group_pitch, word)
-            if work.bias:
-                plane.bias = skip(work.bias, group, word)
+            if work.epilogue.bias:
+                plane.epilogue.bias = skip(work.epilogue.bias, group, word)
             for image in range(work.region.positions[N].count):
                 in_strip = group * plan.strip_group_pitch + image * plan.strip[N].pitch
                 in_sums = group * plan.sums_group_pitch + image * plan.sums_pitches[N]

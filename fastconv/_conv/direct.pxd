@@ -1,3 +1,4 @@
+from fastconv._shared.epilogue cimport Epilogue
 from fastconv._shared.tensor cimport AXES
 
 from .convolution cimport Convolution
@@ -19,7 +20,7 @@ ctypedef struct Pass:
     Py_ssize_t phase_pitches[AXES]
     char* sums
     bint accumulate
-    const char* bias  # or NULL
+    Epilogue epilogue  # but for the pitches of the bias
     char* lists  # scratch for the route's own use
 
 

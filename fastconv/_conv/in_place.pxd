@@ -30,6 +30,10 @@ cdef inline void settle_in_place(const Convolution* conv, Schedule* plan) noexce
     plan.sums_in_place &= holds_words(conv, &conv.out) and (
         strides[lanes_axis] == size or conv.out.shape[lanes_axis] == 1
     )
+    if conv.residual.data:  # the tile finds it at a fixed distance from its sums
+        plan.sums_in_place &= holds_words(conv, &conv.residual)
+        for axis in range(AXES):
+            plan.sums_in_place &= conv.residual.strides[axis] == strides[axis]
     if not plan.planar_sums and (plan.joined[W] > 1 or plan.pixels_in_lanes):
         plan.sums_in_place &= strides[W] == conv.outputs * size  # vectors run on to the next pixel
     if plan.sums_in_place:

@@ -1,4 +1,4 @@
-"""The entry to convolution: it simplifies the axes, chooses a route, and runs it."""
+"""The entry to convolution: it simplifies the axes, and runs the cheapest route."""
 
 from libc.stdint cimport uint8_t
 
@@ -6,43 +6,50 @@ from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_words
 from fastconv._shared.gemm cimport word_of
 from fastconv._shared.handover cimport tensor_of, window_of
+from fastconv._shared.padding cimport PaddingMode
 from fastconv._shared.scratch cimport Scratch
 from fastconv._shared.tensor cimport AXES, C, Tensor
 from fastconv._shared.window cimport Window
 from fastconv._shared.word cimport Word
 
+from .choice cimport run_cheapest
 from .convolution cimport Convolution
-from .route cimport Route
 from .simplify cimport describe_axes, fold_lone_inputs, simplify_axes, split_groups
 from .sums cimport fill_with_bias
 
-from fastconv._conv.channel_lanes import ChannelLanes
-from fastconv._conv.depthwise_channels import DepthwiseChannels
-from fastconv._conv.depthwise_planes import DepthwisePlanes
-from fastconv._conv.pixel_lanes import PixelLanes
+from fastconv._conv.choice import DIRECT_ROUTES
 
-cdef tuple routes = (PixelLanes(), ChannelLanes(), DepthwisePlanes(), DepthwiseChannels())
-cdef double MULTIPLY_ADDS_A_NANOSECOND = 4
+cdef tuple direct_routes = DIRECT_ROUTES
+cdef tuple all_routes = (*DIRECT_ROUTES,)
 
-ROUTES = routes
+ROUTES = all_routes
 
 
 def convolve(
     const uint8_t[:, :, :, :, :] x, const uint8_t[:, :, :, :, :] weight,
-    const uint8_t[:, :, :, :, :] bias, uint8_t[:, :, :, :, :] out,
-    (int, int, int, int) types, int bias_type, int out_type, tuple windows, Py_ssize_t groups,
-    bint transposed, dict kept,
+    const uint8_t[:, :, :, :, :] bias, const uint8_t[:, :, :, :, :] residual,
+    uint8_t[:, :, :, :, :] out, (int, int, int, int, bint) types, (int, int, int) other_types,
+    const uint8_t[::1] bounds, tuple windows, (Py_ssize_t, bint, int, bint) options, dict kept,
 ):
-    """Convolve `x` into `out`, which is not empty.
+    """Convolve `x` into `out`, which is not empty. `bias`, `residual` and `bounds` may be None.
 
-    `types` holds the codes of `x`, the weight and the sums, and the values in a word.
-    `bias` may be None. `kept` holds this weight's packed forms from earlier calls, or is None.
+    `types` holds the codes of `x`, the weight and the words, the values in a word, and whether sums
+    are unsigned. `other_types` holds the codes of the bias, the residual and `out`. `options` holds
+    the groups, whether it is transposed, the padding mode, and whether the precision is "high".
+    `kept` holds this weight's packed forms from earlier calls, or is None.
     """
     cdef Convolution conv
     conv.x, conv.weight = tensor_of(x, types[0]), tensor_of(weight, types[1])
-    conv.out, conv.word = tensor_of(out, out_type), word_of(types[2], types[3])
-    conv.groups, conv.transposed, conv.non_finite = groups, transposed, False
-    conv.bias = NULL
+    conv.out = conv.residual = tensor_of(out, other_types[2])
+    conv.word, conv.is_unsigned = word_of(types[2], types[3]), types[4]
+    conv.groups, conv.transposed = options[0], options[1]
+    conv.padding_mode, conv.high = <PaddingMode>options[2], options[3]
+    conv.keeps_weights, conv.non_finite = kept is not None, False
+    conv.bias = conv.bounds = conv.residual.data = <char*>NULL
+    if residual is not None:
+        conv.residual = tensor_of(residual, other_types[1])
+    if bounds is not None:
+        conv.bounds = <const char*>&bounds[0]
     split_groups(&conv)
     cdef Window moves[AXES]
     cdef int axis
@@ -55,26 +62,13 @@ def convolve(
 
     cdef Scratch bias_words
     if bias is not None:
-        bias_words = as_words(tensor_of(bias, bias_type), folded, conv.word)
+        bias_words = as_words(tensor_of(bias, other_types[0]), folded, conv.word)
         conv.bias = bias_words.start
     if describe_axes(&conv, moves) or conv.inputs == 0:
         with nogil:
             fill_with_bias(&conv)
-    if conv.inputs and not (transposed and conv.x.data == NULL) and not run_cheapest(&conv, kept):
-        conv.non_finite = True
-        run_cheapest(&conv, kept)
-
-
-cdef int run_cheapest(const Convolution* conv, dict kept) except -1:
-    cdef Route route, best = None
-    cdef double cost, least = 0
-    for route in routes:
-        if route.applies(conv):
-            cost = route.cost(conv)
-            if best is None or (cost < least if route.forced == best.forced else route.forced):
-                best, least = route, cost
-    best.runs += 1
-    return best.run(conv, least / MULTIPLY_ADDS_A_NANOSECOND, kept)
+    if conv.inputs and not (conv.transposed and conv.x.data == NULL):
+        run_cheapest(all_routes if conv.high else direct_routes, conv, kept)
 
 
 cdef Scratch as_words(Tensor bias, Py_ssize_t repeats, Word word):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastconv._conv.arguments import Options
-from fastconv._core.dtypes import FLOAT64, Array
+from fastconv._conv.arithmetic import arithmetic_of
+from fastconv._core.dtypes import FLOAT64, Array, is_float, native
 from fastconv._core.layout import Layout
 from fastconv._core.windows import Window
 
@@ -27,11 +28,15 @@ def convolve_outsized(
     x: Array,
     weight: Array,
     bias: Array | None,
+    residual: Array | None,
+    out: Array,
     result: Layout,
     windows: tuple[Window, ...],
     options: Options,
-) -> Array:
-    """Return the result in float64, given the function that runs an ordinary convolution."""
+) -> None:
+    """Fill `out`, given the function that runs an ordinary convolution."""
+    sums_dtype = arithmetic_of(x.dtype, weight.dtype, options.dtype).sums
+    wide = FLOAT64 if is_float(sums_dtype) else sums_dtype
     transposed, rank = options.output_padding is not None, len(windows)
     axes = [axis or 0 for axis in result.axes[-rank:]]
     outsized = [(axis, window) for axis, window in zip(axes, windows) if is_outsized(window)]
@@ -41,7 +46,9 @@ def convolve_outsized(
         else window
         for window in windows
     ]
-    options = options._replace(
+    tamed = options._replace(
+        clip=None,
+        dtype=wide,
         stride=tuple(window.stride for window in tame),
         padding=tuple((window.begin, max(window.end, 0)) for window in tame),
         output_padding=tuple(max(-window.end, 0) for window in tame) if transposed else None,
@@ -49,24 +56,33 @@ def convolve_outsized(
     )
     if not transposed:
         for axis, window in outsized:
-            x = _with_a_zero(x, axis).take(_cells(window, window.out_size, window.size), axis)
-    y = convolve(x, weight.astype(FLOAT64), None, rank, options, None)
+            cells = _cells(window, window.out_size, window.size, options.padding_mode)
+            x = _with_a_zero(x, axis).take(cells, axis)
+    y = convolve(x, weight, None, rank, tamed, None, None)
     for axis, window in outsized if transposed else ():
-        sums = np.zeros((*y.shape[:axis], window.out_size + 1, *y.shape[axis + 1 :]))
+        sums = np.zeros((*y.shape[:axis], window.out_size + 1, *y.shape[axis + 1 :]), wide)
         before: tuple[Any, ...] = (slice(None),) * axis
-        np.add.at(sums, (*before, _cells(window, window.size, window.out_size)), y)
+        np.add.at(sums, (*before, _cells(window, window.size, window.out_size, "zeros")), y)
         y = sums[(*before, slice(-1))]
-    if bias is None:
-        return y
-    return y + bias.astype(FLOAT64).reshape(
-        [-1 if axis == result.axes[1] else 1 for axis in range(y.ndim)]
+    # A kernel of a single one adds the epilogue.
+    identity = Options(
+        1, 0, None, 1, 1, options.channels_last, clip=options.clip, dtype=native(out.dtype)
     )
+    convolve(y, np.ones((1,) * rank, wide), bias, rank, identity, residual, out)
 
 
-def _cells(window: Window, count: int, size: int) -> Array:
-    """The cell of each tap of `count` windows, on an axis of `size`. Padding is cell `size`."""
+def _cells(window: Window, count: int, size: int, padding_mode: str) -> Array:
+    """The cell of each tap of `count` windows, on an axis of `size`. Zeros are cell `size`."""
     starts = np.arange(count).astype(object) * window.stride - window.begin
     cells = np.add.outer(starts, np.arange(window.kernel).astype(object) * window.dilation).ravel()
+    if padding_mode == "replicate" or (padding_mode == "reflect" and size == 1):
+        cells = cells.clip(0, size - 1)
+    elif padding_mode == "circular":
+        cells %= size
+    elif padding_mode != "zeros":
+        mirror = 2 * size - (2 if padding_mode == "reflect" else 1)
+        cells %= mirror + (padding_mode == "symmetric")
+        cells = np.minimum(cells, mirror - cells)
     return np.where((cells >= 0) & (cells < size), cells, size).astype(np.intp)
 
 

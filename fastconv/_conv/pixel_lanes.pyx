@@ -7,7 +7,7 @@ one row to the next where that saves any.
 
 from libc.string cimport memcpy
 
-from fastconv._shared.epilogue cimport Epilogue
+from fastconv._core cimport dtypes
 from fastconv._shared.gemm cimport Gemm, matrix_at, multiply
 from fastconv._shared.registers cimport MAX_MR, USUAL_MR, nr_for
 from fastconv._shared.sizes cimport Range, ceil_div, even_block, round_up, take_block
@@ -41,7 +41,7 @@ ctypedef struct PixelRuns:
 
 cdef class PixelLanes(DirectRoute):
     cdef bint applies(self, const Convolution* conv) noexcept nogil:
-        return not must_skip_padding(conv)
+        return conv.word.code <= dtypes.DOUBLE and not must_skip_padding(conv)
 
     cdef WeightLayout weight_layout(self, const Convolution* conv) noexcept nogil:
         return WeightLayout(1, 1, 1, 1, False)
@@ -102,7 +102,8 @@ cdef class PixelLanes(DirectRoute):
         gemm.m, gemm.n, gemm.k = counts[C], runs.length, work.k
         gemm.a = matrix_at(work.weights, work.group_pitch, work.panel_pitch, 0)
         gemm.c = matrix_at(NULL, plan.sums_group_pitch, plan.sums_pitches[C], 0)
-        gemm.epilogue = Epilogue(work.bias, conv.outputs, 1, 0, NULL, False, 0)
+        gemm.epilogue = work.epilogue
+        gemm.epilogue.item_pitch, gemm.epilogue.row_pitch = conv.outputs, 1
         list_phases(&gemm, conv, plan, work)
         gemm.nr = panel_width(gemm.m, gemm.n, word)
         gemm.b = matrix_at(NULL, plan.strip_group_pitch, 0, gemm.nr)
@@ -179,11 +180,11 @@ cdef inline void list_phases(
         gemm.m *= phases[axis].count
     gemm.a.rows, gemm.c.rows = in_weights, in_sums
     gemm.a.row_pitch = gemm.c.row_pitch = 0
-    if work.bias:
+    if work.epilogue.bias:
         for group in range(gemm.items):
             for i from 0 <= i < gemm.m by channels:
                 memcpy(
-                    bias + (group * gemm.m + i) * size, work.bias + group * conv.outputs * size,
-                    channels * size,
+                    bias + (group * gemm.m + i) * size,
+                    work.epilogue.bias + group * conv.outputs * size, channels * size,
                 )
         gemm.epilogue.bias, gemm.epilogue.item_pitch = bias, gemm.m

@@ -29,23 +29,30 @@ class _Convolution(Prepared):
                 "kernel axes, or be a bare 1-D or 2-D kernel"
             )
         self._rank = len(shape) - 2 if len(shape) > 2 else len(shape)
-        filters = read_filters(shape, self._rank, options)
+        is_bare = len(shape) == self._rank
+        filters = read_filters(
+            shape, self._rank, options._replace(groups=1) if is_bare else options
+        )
         per_axis(options.stride, "stride", self._rank, 1)
         per_axis(options.dilation, "dilation", self._rank, 1)
         padding = as_padding(options.padding, self._rank)
         if filters.transposed:
             as_output_padding(options.output_padding, padding)
-        channels = filters.outputs * filters.groups
-        self._bias = None if bias is None else as_bias(bias, channels).copy()
+        self._bias = None if bias is None else as_native(bias, "bias").copy()
+        if self._bias is not None:  # a bare kernel takes any number of channels
+            channels = self._bias.size if is_bare else filters.outputs * filters.groups
+            self._bias = np.array(as_bias(self._bias, channels))
         self._options = options
         self._packed: dict[Any, Any] = {}
 
     def _arguments(self) -> dict[str, Any]:
         return {"weight": self._weight, "bias": self._bias, **self._options.keywords()}
 
-    def __call__(self, x: Any, *, out: Array | None = None) -> Array:
-        """Convolve `x`, of any size, layout and dtype."""
-        return convolve(x, self._weight, self._bias, self._rank, self._options, out, self._packed)
+    def __call__(self, x: Any, *, residual: Any = None, out: Array | None = None) -> Array:
+        """Convolve `x`, of any size, layout and dtype, and add `residual` before the clip."""
+        return convolve(
+            x, self._weight, self._bias, self._rank, self._options, residual, out, self._packed
+        )
 
 
 class Conv(_Convolution):
@@ -58,7 +65,7 @@ class Conv(_Convolution):
     weight : array_like
         ``(C_out, C_in / groups, *kernel)``, with one to three kernel axes; or a bare 1-D or 2-D
         kernel.
-    bias, stride, padding, dilation, groups, channels_last
+    bias, stride, padding, dilation, groups, channels_last, padding_mode, precision, clip, dtype
         As for `conv2d`.
 
     Examples
@@ -80,10 +87,15 @@ class Conv(_Convolution):
         dilation: Ints = 1,
         groups: int = 1,
         channels_last: bool = False,
+        padding_mode: str = "zeros",
+        precision: str = "highest",
+        clip: tuple[Any, Any] | None = None,
+        dtype: Any = None,
     ) -> None:
-        self._prepare(
-            weight, bias, forward_options(stride, padding, dilation, groups, channels_last)
+        options = forward_options(
+            stride, padding, dilation, groups, channels_last, padding_mode, precision, clip, dtype
         )
+        self._prepare(weight, bias, options)
 
 
 class ConvTranspose(_Convolution):
@@ -96,7 +108,7 @@ class ConvTranspose(_Convolution):
     weight : array_like
         ``(C_in, C_out / groups, *kernel)``, with one to three kernel axes; or a bare 1-D or 2-D
         kernel.
-    bias, stride, padding, output_padding, groups, dilation, channels_last
+    bias, stride, padding, output_padding, groups, dilation, channels_last, precision, clip, dtype
         As for `conv_transpose2d`.
 
     Examples
@@ -119,8 +131,11 @@ class ConvTranspose(_Convolution):
         groups: int = 1,
         dilation: Ints = 1,
         channels_last: bool = False,
+        precision: str = "highest",
+        clip: tuple[Any, Any] | None = None,
+        dtype: Any = None,
     ) -> None:
         options = transposed_options(
-            stride, padding, output_padding, groups, dilation, channels_last
+            stride, padding, output_padding, groups, dilation, channels_last, precision, clip, dtype
         )
         self._prepare(weight, bias, options)

@@ -13,8 +13,8 @@ cdef enum:
 
 
 cdef inline void split_groups(Convolution* conv) noexcept:
-    """Narrow the weight to its first group, with output channels first."""
-    conv.weight.shape[N] //= conv.groups
+    """Narrow the weight to its first group, with output channels first. A bare one serves all."""
+    conv.weight.shape[N] = ceil_div(conv.weight.shape[N], conv.groups)
     conv.group_stride = conv.weight.shape[N] * conv.weight.strides[N]
     if conv.transposed:
         swap_axes(&conv.weight, N, C)
@@ -32,6 +32,8 @@ cdef inline Py_ssize_t fold_lone_inputs(Convolution* conv, Window* windows) noex
     cdef Py_ssize_t taps = 1, weight_size = conv.weight.format.size, out_size = conv.out.format.size
     cdef Window window
     cdef int axis
+    if conv.residual.data:
+        return 1
     for axis in range(W, C, -1):
         window = windows[axis]
         if not (conv.transposed and window.size == window.dilation == 1 and window.begin == 0):
@@ -81,14 +83,15 @@ cdef inline void simplify_axes(Convolution* conv, Window* windows) noexcept:
                     or 0 < magnitude(strides[axis]) < magnitude(strides[axis + 1])):
                 swap_axes(&conv.x, axis, axis + 1)
                 swap_axes(&conv.out, axis, axis + 1)
+                swap_axes(&conv.residual, axis, axis + 1)
                 swap_axes(&conv.weight, axis, axis + 1)
                 windows[axis], windows[axis + 1] = windows[axis + 1], windows[axis]
     for axis in range(H, C, -1):
-        if (is_pointwise(windows[axis]) and is_pointwise(windows[W])
-                and continues(&conv.x, axis) and continues(&conv.out, axis)):
+        if (is_pointwise(windows[axis]) and is_pointwise(windows[W]) and continues(&conv.x, axis)
+                and continues(&conv.out, axis) and continues(&conv.residual, axis)):
             windows[W].size = windows[W].out_size = windows[W].size * windows[axis].size
-            conv.x.shape[W] = conv.out.shape[W] = windows[W].size
-            conv.x.shape[axis] = conv.out.shape[axis] = 1
+            conv.x.shape[W] = conv.out.shape[W] = conv.residual.shape[W] = windows[W].size
+            conv.x.shape[axis] = conv.out.shape[axis] = conv.residual.shape[axis] = 1
             windows[axis].size = windows[axis].out_size = 1
 
     # With one channel in the input, it is the output that tells the order.

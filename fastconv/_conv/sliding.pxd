@@ -1,3 +1,4 @@
+from fastconv._shared.epilogue cimport Epilogue
 from fastconv._shared.word cimport Word
 
 from .direct cimport Pass
@@ -22,7 +23,7 @@ ctypedef struct SlidingPlane:
     Py_ssize_t period  # after so many columns the weights and the bias repeat
     const char* strip
     const char* weights
-    const char* bias
+    Epilogue epilogue
     char* sums
     bint accumulate
 

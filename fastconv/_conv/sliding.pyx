@@ -4,8 +4,11 @@ It shares pixels between neighbouring outputs instead. The tile is a few rows by
 that lie one row apart form a *chain*, which slides down the rows, so one load serves every tap.
 """
 
+from libc.stdint cimport int32_t, int64_t
+
 from fastconv._core cimport dtypes
-from fastconv._core.dtypes cimport real
+from fastconv._core.dtypes cimport number
+from fastconv._shared.epilogue cimport clip
 from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.tensor cimport AXES
 from fastconv._simd.convert cimport load_up_to
@@ -35,7 +38,7 @@ cdef SlidingPlane start_slide(const Schedule* plan, const Pass* work, Word word)
     return SlidingPlane(
         word, <Chain*>work.lists, chain, gap * inner * work.width,
         work.region.positions[along].count, 0, position_pitch(plan, along),
-        plan.sums_pitches[along], 1, work.strip, work.weights, work.bias, work.sums,
+        plan.sums_pitches[along], 1, work.strip, work.weights, work.epilogue, work.sums,
         work.accumulate,
     )
 
@@ -43,11 +46,15 @@ cdef SlidingPlane start_slide(const Schedule* plan, const Pass* work, Word word)
 cdef void slide(const SlidingPlane* plane) noexcept nogil:
     if plane.word.code == dtypes.FLOAT:
         slide_words(plane, <float*>NULL)
-    else:
+    elif plane.word.code == dtypes.DOUBLE:
         slide_words(plane, <double*>NULL)
+    elif plane.word.code == dtypes.INT32:
+        slide_words(plane, <int32_t*>NULL)
+    else:
+        slide_words(plane, <int64_t*>NULL)
 
 
-cdef void slide_words(const SlidingPlane* shared, const real* like) noexcept nogil:
+cdef void slide_words(const SlidingPlane* shared, const number* like) noexcept nogil:
     cdef SlidingPlane plane = shared[0]  # a copy, which no store can alias
     if plane.period == 1:
         slide_tiles(&plane, like, False)
@@ -56,15 +63,15 @@ cdef void slide_words(const SlidingPlane* shared, const real* like) noexcept nog
 
 
 cdef inline void slide_tiles(
-    const SlidingPlane* plane, const real* like, bint per_lane
+    const SlidingPlane* plane, const number* like, bint per_lane
 ) noexcept nogil:
     cdef Py_ssize_t step = lanes(like) % plane.period, row, column, channel
     for row from 0 <= row < plane.rows by SLIDING_ROWS:
         channel = 0
         for column from 0 <= column < plane.columns by lanes(like):
             slide_tile(
-                plane, <const real*>plane.strip + row * plane.strip_pitch + column,
-                <real*>plane.sums + row * plane.sums_pitch + column, channel,
+                plane, <const number*>plane.strip + row * plane.strip_pitch + column,
+                <number*>plane.sums + row * plane.sums_pitch + column, channel,
                 plane.rows - row, plane.columns - column, per_lane,
             )
             if per_lane:
@@ -72,21 +79,22 @@ cdef inline void slide_tiles(
 
 
 cdef inline void slide_tile(
-    const SlidingPlane* plane, const real* strip, real* target, Py_ssize_t channel,
+    const SlidingPlane* plane, const number* strip, number* target, Py_ssize_t channel,
     Py_ssize_t rows, Py_ssize_t columns, bint per_lane,
 ) noexcept nogil:
-    cdef Vec[real] sums[SLIDING_ROWS]
-    cdef Vec[real] first = zeros(strip)
+    cdef Vec[number] sums[SLIDING_ROWS]
+    cdef Vec[number] first = zeros(strip)
     cdef const Chain* chain = plane.chains
-    cdef const real* weights
-    cdef const real* pixels
+    cdef const number* weights
+    cdef const number* pixels
     cdef Py_ssize_t row
-    if plane.bias:
-        first = factor_at(<const real*>plane.bias + channel, per_lane)
+    if plane.epilogue.bias:
+        first = factor_at(<const number*>plane.epilogue.bias + channel, per_lane)
     for row in range(SLIDING_ROWS):
         sums[row] = first
     while chain != plane.end:
-        weights, pixels = <const real*>plane.weights + chain.weight + channel, strip + chain.offset
+        weights = <const number*>plane.weights + chain.weight + channel
+        pixels = strip + chain.offset
         if chain.taps == 3:
             add_chain(sums, weights, pixels, plane, per_lane, 3)
         elif chain.taps == 5:
@@ -99,33 +107,37 @@ cdef inline void slide_tile(
             add_chain(sums, weights, pixels, plane, per_lane, 1)
         chain += 1
 
+    cdef const number* addend = <const number*>(<char*>target + plane.epilogue.residual)
     if plane.accumulate:
         for row in range(SLIDING_ROWS):
             if row < rows:
-                sums[row] = sums[row] + load_up_to(target + row * plane.sums_pitch, columns, strip)
+                sums[row] = sums[row] + load_up_to(addend + row * plane.sums_pitch, columns, strip)
+    if plane.epilogue.bounds:
+        for row in range(SLIDING_ROWS):
+            sums[row] = clip(sums[row], &plane.epilogue, strip)
     if columns >= lanes(strip):
         for row in range(SLIDING_ROWS):
             if row < rows:
                 store(target, sums[row])
-                target = <real*>opaque(target + plane.sums_pitch)
+                target = <number*>opaque(target + plane.sums_pitch)
     else:
         for row in range(SLIDING_ROWS):
             if row < rows:
                 store_part(target, sums[row], columns)
-                target = <real*>opaque(target + plane.sums_pitch)
+                target = <number*>opaque(target + plane.sums_pitch)
 
 
-cdef inline Vec[real] factor_at(const real* weights, bint per_lane) noexcept nogil:
+cdef inline Vec[number] factor_at(const number* weights, bint per_lane) noexcept nogil:
     return load(weights) if per_lane else splat(weights[0])
 
 
 cdef inline void add_chain(
-    void* tile, const real* weights, const real* pixels, const SlidingPlane* plane, bint per_lane,
-    int taps,
+    void* tile, const number* weights, const number* pixels, const SlidingPlane* plane,
+    bint per_lane, int taps,
 ) noexcept nogil:
-    cdef Vec[real]* sums = <Vec[real]*>tile
-    cdef Vec[real] factors[MAX_CHAIN]
-    cdef Vec[real] inputs
+    cdef Vec[number]* sums = <Vec[number]*>tile
+    cdef Vec[number] factors[MAX_CHAIN]
+    cdef Vec[number] inputs
     cdef int place, tap
     for tap in range(taps):
         factors[tap] = factor_at(weights + tap * plane.link, per_lane)

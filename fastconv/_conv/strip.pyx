@@ -4,6 +4,7 @@ from libc.string cimport memset
 
 from fastconv._shared.box cimport Axis, Box, add_axis, clear
 from fastconv._shared.pack cimport pack_box
+from fastconv._shared.padding cimport ZEROS, Run, run_from
 from fastconv._shared.sizes cimport Range, overlap
 from fastconv._shared.tensor cimport AXES, C, D, N, W
 from fastconv._shared.word cimport skip
@@ -26,7 +27,7 @@ cdef void fill_strip(
         if not (is_same(held.positions[axis], region.positions[axis])
                 and is_same(held.taps[axis], region.taps[axis])):
             same = False
-            lacks_zeros = lacks_zeros or reads_padding(&conv.axes[axis], region, axis)
+            lacks_zeros |= conv.padding_mode == ZEROS and reads_padding(conv, region, axis)
     if same:
         return
     if lacks_zeros:
@@ -59,7 +60,10 @@ cdef inline Py_ssize_t first_input(
     return position * along.in_stride + along.first_input + tap * along.dilation
 
 
-cdef inline bint reads_padding(const Phases* along, const Region* region, int axis) noexcept nogil:
+cdef inline bint reads_padding(
+    const Convolution* conv, const Region* region, int axis
+) noexcept nogil:
+    cdef const Phases* along = &conv.axes[axis]
     cdef Py_ssize_t first = first_input(along, region, axis)
     cdef Py_ssize_t span = (region.positions[axis].count - 1) * along.in_stride
     return first < 0 or first + span + (region.taps[axis].count - 1) * along.dilation >= along.size
@@ -106,6 +110,25 @@ cdef void fill_segments(
                 conv, plan, region, &box, channels, axis + 1,
             )
         first = end
+    if conv.padding_mode == ZEROS:
+        return
+
+    cdef Py_ssize_t segment, cell, origin
+    cdef Run run
+    for segment in range(segments):
+        cell = 0
+        while cell < needed.count:
+            origin = start + segment * along.dilation + cell * layout.step
+            run = run_from(origin, along.size, conv.padding_mode)
+            run.count = min((run.count - 1) // layout.step + 1, needed.count - cell)
+            if not 0 <= origin < along.size:
+                box = outer[0]
+                add_axis(&box, run.count, run.direction * layout.step * stride, layout.pitch)
+                fill_segments(
+                    skip(strip, segment * layout.segment_pitch + cell * layout.pitch, conv.word),
+                    source + run.source * stride, conv, plan, region, &box, channels, axis + 1,
+                )
+            cell += run.count
 
 
 cdef inline Range cells_with_inputs(

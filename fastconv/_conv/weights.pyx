@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from fastconv._core cimport dtypes
 from fastconv._shared.box cimport Axis, Box, add_axis, clear
 from fastconv._shared.pack cimport all_finite, pack_box
 from fastconv._shared.sizes cimport clamp, take_block
@@ -101,7 +102,7 @@ cdef bint pack_panels(
             place_weights(
                 skip(words, panel * pitch, conv.word), conv, layout, conv.word, &part, outer
             )
-    return all_finite(words, conv.word, count)
+    return conv.word.code > dtypes.DOUBLE or all_finite(words, conv.word, count)
 
 
 cdef void place_through_stage(

@@ -21,6 +21,7 @@ _C_TYPES = {
 _SWAPPED = 16  # added to the code of a dtype that is not in the CPU's byte order
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 
 @cache

@@ -16,6 +16,11 @@ def conv1d(
     groups: int = 1,
     *,
     channels_last: bool = False,
+    padding_mode: str = "zeros",
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.conv1d`."""
@@ -32,6 +37,11 @@ def conv2d(
     groups: int = 1,
     *,
     channels_last: bool = False,
+    padding_mode: str = "zeros",
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.conv2d`."""
@@ -48,6 +58,11 @@ def conv3d(
     groups: int = 1,
     *,
     channels_last: bool = False,
+    padding_mode: str = "zeros",
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.conv3d`."""
@@ -65,6 +80,10 @@ def conv_transpose1d(
     dilation: Any = 1,
     *,
     channels_last: bool = False,
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.conv_transpose1d`."""
@@ -82,6 +101,10 @@ def conv_transpose2d(
     dilation: Any = 1,
     *,
     channels_last: bool = False,
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.conv_transpose2d`."""
@@ -99,6 +122,10 @@ def conv_transpose3d(
     dilation: Any = 1,
     *,
     channels_last: bool = False,
+    precision: str = "highest",
+    clip: tuple[Any, Any] | None = None,
+    residual: Any = None,
+    dtype: Any = None,
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.conv_transpose3d`."""

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import fastconv
 from fastconv import reference, shapes
 from fastconv._conv import kernel
+from tests.conv.cases import NEEDS, ROUTES, convolutions
 from tests.routes import forcing, routes_taken, small_blocks
 from tests.support import (
     BFLOAT16,
@@ -21,10 +22,6 @@ from tests.support import (
     random_array,
     scratch_per_thread,
 )
-
-
-def name_of(transposed, rank):
-    return f"conv{'_transpose' * transposed}{rank}d"
 
 
 def check(name, x, weight, bias=None, **options):
@@ -48,44 +45,6 @@ def check(name, x, weight, bias=None, **options):
     bound += epsilon(actual.dtype) * np.abs(expected[finite]) + 2.0**-24 * (actual.itemsize == 2)
     assert (np.abs(actual.astype(np.float64)[finite] - expected[finite]) <= bound).all()
     return actual
-
-
-ROUTES = {route.name: route for route in kernel.ROUTES}
-# What a convolution must be like for each route to apply.
-NEEDS = {
-    "pixel_lanes": {},
-    "channel_lanes": {},
-    "depthwise_planes": {"transposed": False, "inputs": (1, 1, 2, 5), "outputs": (1,)},
-    "depthwise_channels": {"groups": (2, 3, 8, 19, 70), "inputs": (1,), "outputs": (1,)},
-}
-
-
-@st.composite
-def convolutions(draw, transposed=None, groups=(1, 1, 2, 3, 19, 70), inputs=None, outputs=None):
-    transposed = draw(st.booleans()) if transposed is None else transposed
-    rank = draw(st.integers(1, 3))
-
-    def each(low, high):
-        return tuple(draw(st.integers(low, high)) for _ in range(rank))
-
-    groups = draw(st.sampled_from(groups))
-    channels = (1, 1, 2) if groups > 3 else (1, 2, 3, 5, 8, 12, 17, 34, 70)
-    inputs, outputs = (draw(st.sampled_from(given or channels)) for given in (inputs, outputs))
-    kernel, dilation = each(1, [9, 5, 3][rank - 1]), each(1, draw(st.sampled_from([1, 3])))
-    size = each(1, [90, 19, 5][rank - 1])
-    most_stride = draw(st.sampled_from([[9, 4, 2][rank - 1], 1]))
-    options = {"stride": each(1, most_stride), "dilation": dilation, "groups": groups}
-    options["padding"] = draw(st.sampled_from(["same", "same_lower", None, None, None]))
-    if options["padding"] is None:
-        options["padding"] = tuple(zip(each(0, 4), each(0, 4)))
-        if transposed:
-            options["output_padding"] = each(0, 3)
-        size = tuple(
-            n + (8 if transposed else (k - 1) * d) for n, k, d in zip(size, kernel, dilation)
-        )
-    first = (groups * inputs, outputs) if transposed else (groups * outputs, inputs)
-    x_shape = (draw(st.integers(1, 3)) if rank < 3 else 1, groups * inputs, *size)
-    return name_of(transposed, rank), x_shape, (*first, *kernel), groups * outputs, options
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -324,7 +283,7 @@ X, WEIGHT = np.ones((1, 4, 5, 5), "f4"), np.ones((6, 4, 3, 3), "f4")
     ("arguments", "error", "message"),
     [
         ({"x": np.ones((8, 8, 4))}, ValueError, "channels_last=True"),
-        ({"x": X.astype("u1"), "weight": WEIGHT.astype("i4")}, TypeError, "astype"),
+        ({"x": X.astype("u8"), "weight": WEIGHT.astype("i4")}, TypeError, "no integer dtype"),
         ({"x": np.ones((5, 5))}, ValueError, "bare kernel"),
         ({"weight": WEIGHT[0]}, ValueError, "4 axes"),
         ({"weight": WEIGHT[:, :, :0]}, ValueError, "empty"),
@@ -334,7 +293,15 @@ X, WEIGHT = np.ones((1, 4, 5, 5), "f4"), np.ones((6, 4, 3, 3), "f4")
         ({"stride": 0}, ValueError, "stride"),
         ({"stride": 1.0}, TypeError, "stride"),
         ({"stride": (1, 1, 1)}, ValueError, "stride"),
-        ({"x": np.ones((9, 9, 3)), "weight": WEIGHT[0, 0]}, ValueError, "groups=C.*channels_last"),
+        ({"x": np.ones((9, 9, 3)), "weight": np.ones((5, 5))}, ValueError, "channels_last=True"),
+        ({"weight": WEIGHT[0, 0], "groups": 3}, ValueError, "groups=3"),
+        ({"precision": "medium"}, ValueError, "precision"),
+        ({"padding_mode": "edge"}, ValueError, "replicate"),
+        ({"x": X[..., :0], "padding": 3, "padding_mode": "reflect"}, ValueError, "nothing to pad"),
+        ({"clip": (1, 0)}, ValueError, "low <= high"),
+        ({"residual": X}, ValueError, "residual has shape"),
+        ({"dtype": bool}, TypeError, "dtype"),
+        ({"x": X > 0, "weight": WEIGHT > 0, "bias": np.ones(len(WEIGHT))}, TypeError, "dtype=np"),
         ({"x": X[..., :0], "padding": "same"}, ValueError, "empty spatial axis"),
         ({"padding": (1, 1, 2, 2)}, ValueError, "begin, end"),
         ({"padding": -1}, ValueError, "padding"),
