@@ -160,14 +160,11 @@ def resolve(
         filters = read_filters(weight_shape, rank, options)
     else:
         channels = "C_out, C_in / groups" if output_padding is None else "C_in, C_out / groups"
-        expected = (
-            f", or {rank + 2}: ({channels}, *kernel)"
-            if has_channels
-            else ", as x has no channel axis"
-        )
+        other = f"or have {rank + 2} axes: ({channels}, *kernel)"
         raise ValueError(
             f"weight has shape {weight_shape}, but for a {rank}-D convolution of x with shape "
-            f"{layout.shape} it must have {rank} axes, a bare kernel{expected}"
+            f"{layout.shape} it must be a bare kernel of {rank} axes, "
+            + (other if has_channels else "as x has no channel axis")
         )
     if layout.channels != (inputs := filters.inputs * filters.groups):
         raise ValueError(

@@ -1,8 +1,7 @@
 """Random convolutions, and what each direct route needs of them."""
 
-from hypothesis import strategies as st
-
 from fastconv._conv.choice import DIRECT_ROUTES
+from hypothesis import strategies as st
 
 ROUTES = {route.name: route for route in DIRECT_ROUTES}
 # What a convolution must be like for each route to apply.
