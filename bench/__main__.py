@@ -1,8 +1,9 @@
 """Time fastconv beside its peers.
 
 A ratio is the fastest peer's time over fastconv's, so above 1 fastconv is ahead. "plain" is a
-convolution function, which packs its weights on each call. Means are geometric. The exit status is
-1 if fastconv raised or gave a wrong result.
+convolution function, which packs its weights on each call. "high" is fastconv with that precision,
+which also races ncnn. Means are geometric. The exit status is 1 if fastconv raised or gave a
+wrong result.
 """
 
 import argparse
@@ -73,8 +74,8 @@ def run(race: Race, options: argparse.Namespace) -> list[Outcome]:
         with tqdm.external_write_mode():
             print(row, *table.remarks(outcome, options.verbose), sep="\n", flush=True)
     print("\n" + table.line(summary, summary))
-    for title, group in table.by_set(outcomes).items():
-        print(table.line(table.summary_row(title, group), summary))
+    for row in table.summary(outcomes):
+        print(table.line(row, summary))
     return outcomes
 
 
@@ -90,7 +91,7 @@ def main() -> int | str:
     names = [name for name in names if any(contenders.enters(name, w) for w in options.workloads)]
     if options.against:
         names += [contenders.OTHER + name for name in names if name in contenders.OURS]
-    rounds, seconds = (3, 0.015) if options.quick else (5, 0.03)
+    rounds, seconds = (3, 0.01) if options.quick else (5, 0.02)
     settings = Settings(options.threads, options.rounds or rounds, seconds, options.against)
     machine.set_environment(options.threads, options.isa)
     with closing(Race(names, settings)) as race:

@@ -20,7 +20,7 @@ from bench.timing import spread_threads
 
 ROOT = Path(__file__).parents[1]
 THREAD_SWITCHES = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
-# ONNX Runtime has no such switch, and keeps the CPU's widest instructions.
+# ONNX Runtime and ncnn have no such switch, and keep the CPU's widest instructions.
 AVX2_SWITCHES = {
     "FASTCONV_ISA": "avx2",
     "ATEN_CPU_CAPABILITY": "avx2",

@@ -1,5 +1,6 @@
 """One workload, run by every contender in turn."""
 
+import math
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -22,23 +23,21 @@ class Outcome:
     floor: float | None = None
     scratch: int | None = None
 
-    @property
-    def fastest_peer(self) -> str | None:
-        peers = [name for name in self.seconds if name in contenders.PEERS]
-        return min(peers, key=self.seconds.get, default=None)
+    def fastest_peer(self, ours: str) -> str | None:
+        """Return the fastest of the peers that meet the precision of `ours`."""
+        peers = contenders.PEERS.keys() - (set() if ours == "high" else contenders.ONLY_HIGH)
+        return min(peers & self.seconds.keys(), key=self.seconds.get, default=None)
 
     def speedup(self, ours: str, peer: str | None) -> float | None:
         if ours in self.seconds and peer in self.seconds:
             return self.seconds[peer] / self.seconds[ours]
         return None
 
-    @property
-    def ratio(self) -> float | None:
-        return self.speedup("fastconv", self.fastest_peer)
+    def ratio(self, ours: str) -> float | None:
+        return self.speedup(ours, self.fastest_peer(ours))
 
-    @property
-    def share_of_limit(self) -> float | None:
-        return self.floor / self.seconds["fastconv"] if "fastconv" in self.seconds else None
+    def share_of_limit(self, ours: str) -> float | None:
+        return self.floor / self.seconds[ours] if ours in self.seconds else None
 
     @property
     def failed(self) -> bool:
@@ -48,12 +47,18 @@ class Outcome:
 def still_racing(times: dict[str, list[float]]) -> list[str]:
     """Return who runs the next round: not a peer that has no chance of being the fastest."""
     best = {name: min(times[name]) for name in times if name in contenders.PEERS and times[name]}
-    fastest = min(best.values(), default=0)
+    fastest = min((best[name] for name in best.keys() - contenders.ONLY_HIGH), default=math.inf)
 
     def hopeless(name: str) -> bool:
-        return best[name] > (3 * fastest if len(times[name]) >= 2 else max(10 * fastest, 0.1))
+        return best[name] > (2 * fastest if len(times[name]) >= 2 else max(5 * fastest, 0.05))
 
     return [name for name in times if name not in best or not hopeless(name)]
+
+
+def left_behind(first_seconds: dict[str, float]) -> list[str]:
+    """Return the peers whose first call was so slow that it stands as their time."""
+    peers = {name: seconds for name, seconds in first_seconds.items() if name in contenders.PEERS}
+    return [name for name in peers if peers[name] > max(10 * min(peers.values()), 0.3)]
 
 
 class Race:
@@ -83,8 +88,10 @@ class Race:
     def run(self, workload: Workload) -> Outcome:
         outcome = Outcome(workload, counted=not machine.runs_on_amx(workload, self.isa))
         times = {name: [] for name in self.qualify(outcome)}
+        slow = left_behind(outcome.first_seconds)
+        times |= {name: [outcome.first_seconds[name]] for name in slow}
         for number in range(self.rounds):
-            for name in still_racing(times):
+            for name in (name for name in still_racing(times) if name not in slow):
                 try:
                     times[name].append(self.runners[name].call("round", number))
                 except Failure as failure:
@@ -102,8 +109,8 @@ class Race:
                 continue
             try:
                 trial = runner.call("prepare", workload, expected)
-                if name == "fastconv":
-                    outcome.scratch = runner.call("scratch")
+                if name in contenders.PRECISIONS:
+                    outcome.scratch = max(runner.call("scratch"), outcome.scratch or 0)
             except Failure as failure:
                 outcome.faults[name] = "refuses", str(failure)
                 continue
@@ -112,7 +119,7 @@ class Race:
                 continue
             qualified.append(name)
             outcome.first_seconds[name] = trial.seconds
-            if name == "fastconv":
+            if name in contenders.PRECISIONS:
                 outcome.floor = self.floor(workload, trial.outputs, trial.bytes_moved)
         return qualified
 

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from bench.contenders import OTHER
-from bench.jobs import FRESH_CALLS, Fresh, Job
-from bench.kinds import Arrays, MaxPool, Workload
+from bench.kinds import Arrays, Fresh, Job, MaxPool, Workload
+from bench.kinds.jobs import FRESH_CALLS
 from bench.timing import spread_threads, time_calls
 
 SLOW_SECONDS = 0.03  # a call that takes longer gains nothing from warm caches
@@ -40,7 +40,7 @@ class Trial:
 
 
 def as_tuple(result: np.ndarray | Arrays) -> Arrays:
-    return result if isinstance(result, tuple) else (result,)
+    return tuple(map(np.asarray, result if isinstance(result, tuple) else (result,)))
 
 
 def find_fault(workload: Workload, results: Arrays, expected: Arrays) -> str | None:
@@ -51,7 +51,7 @@ def find_fault(workload: Workload, results: Arrays, expected: Arrays) -> str | N
         return f"{results[0].dtype}, not {workload.result_dtype}"
     for position, (result, wanted) in enumerate(zip(results, expected)):
         got = workload.checked(result)
-        if not result.flags.c_contiguous:
+        if not workload.in_layout(result):
             return "not in the workload's layout"
         if got.shape != wanted.shape:
             return f"the checked part has shape {got.shape}, not {wanted.shape}"
@@ -85,8 +85,9 @@ class Runner:
         else:
             self.call = self.contender.prepare(workload, self.inputs, self.settings.threads)
         start = time.perf_counter()
-        results = as_tuple(self.call())
+        result = self.call()
         seconds = time.perf_counter() - start
+        results = as_tuple(result)
         fault = find_fault(workload, results, expected)
         return Trial(fault, results[0].size, workload.bytes_moved(self.inputs, results), seconds)
 

@@ -28,6 +28,11 @@ def alternate(calls: list[Callable[[], object]], rounds: int, seconds: float) ->
     return [statistics.median(times) for times in zip(*turns)]
 
 
+def fastest(calls: list[Callable[[], object]]) -> Callable:
+    """Return the quickest of several ways to do one thing."""
+    return min(calls, key=lambda call: min(time_calls(call, 0) + time_calls(call, 0.01)))
+
+
 def spread_threads() -> None:
     """Move the other threads off this one's core, and leave them all free to move again.
 

@@ -6,8 +6,8 @@ from functools import reduce
 import numpy as np
 
 from bench.contenders import Call
-from bench.jobs import Job, Step
 from bench.kinds import Arrays, Conv, GlobalAverage, MatMul, MaxPool, Pool, Workload
+from bench.kinds.jobs import Job, Step
 
 VERSION = np.__version__
 

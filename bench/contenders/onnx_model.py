@@ -1,5 +1,6 @@
 """A workload as an ONNX model, for ONNX Runtime and OpenVINO."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from bench.kinds import (
     MatMul,
     MaxPool,
     Pool,
+    ResNet50,
     Sample,
     Shape,
     Spatial,
     Workload,
 )
+from bench.kinds.network import Layer
 
 GRID_MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
 
@@ -77,7 +80,8 @@ def spatial(graph: Graph, workload: Spatial, x: np.ndarray, *others: np.ndarray)
     image, last = graph.feed(x), x.ndim - 1
     if workload.channels_last:
         image = graph.transpose(image, (0, last, *range(1, last)))
-    add = conv if isinstance(workload, Conv) else pool if isinstance(workload, Pool) else sample
+    builders = {Conv: conv, Pool: pool, Sample: sample, ResNet50: network}
+    add = next(builder for kind, builder in builders.items() if isinstance(workload, kind))
     outputs = add(graph, workload, image, *others)
     if workload.channels_last:
         outputs = [graph.transpose(output, (0, *range(2, last + 1), 1)) for output in outputs]
@@ -122,3 +126,18 @@ def sample(graph: Graph, workload: Sample, image: str, points: np.ndarray) -> li
         grid = graph.node("AffineGrid", grid, graph.constant(np.array(workload.shape)), **align)
     modes = {"mode": GRID_MODES[workload.mode], "padding_mode": workload.padding_mode}
     return [graph.node("GridSample", image, grid, **modes, **align)]
+
+
+def network(graph: Graph, workload: ResNet50, image: str) -> list[str]:
+    def layer_nodes(layer: Layer, *parameters: np.ndarray) -> Callable[..., str]:
+        def add(x: str, residual: str | None = None) -> str:
+            window = {"strides": [layer.stride] * 2, "pads": [layer.kernel // 2] * 4}
+            y = graph.node("Conv", x, *map(graph.constant, parameters), **window)
+            y = graph.node("Add", y, residual) if residual else y
+            return graph.node("Relu", y) if layer.relu else y
+
+        return add
+
+    kernel, stride, padding = workload.POOL
+    window = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [padding] * 4}
+    return [workload.build(layer_nodes, lambda x: graph.node("MaxPool", x, **window))(image)]

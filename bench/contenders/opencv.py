@@ -5,14 +5,35 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from bench.contenders import Call
+from bench.contenders import Call, require
 from bench.contenders.pixels import pixel_matrix, scale_and_centre
-from bench.jobs import WARP_SIZE, Job, Step
-from bench.kinds import Affine, Arrays, Conv, MaxPool, Pool, Sample, Shape, Spatial, Workload
+from bench.kinds import (
+    Affine,
+    Arrays,
+    Blur,
+    Conv,
+    Homography,
+    LongFilter,
+    MaxPool,
+    MinPool,
+    Pool,
+    Resize,
+    Sample,
+    Separable,
+    Shape,
+    Spatial,
+    Workload,
+)
+from bench.kinds.jobs import WARP_SIZE, Job, Step
 
 VERSION = cv2.__version__
 
-MODES = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+MODES = {
+    "nearest": cv2.INTER_NEAREST,
+    "bilinear": cv2.INTER_LINEAR,
+    "bicubic": cv2.INTER_CUBIC,
+    "nearest-exact": cv2.INTER_NEAREST_EXACT,
+}
 BORDERS = {
     "zeros": cv2.BORDER_CONSTANT,
     "border": cv2.BORDER_REPLICATE,
@@ -23,20 +44,23 @@ BORDERS = {
 Filter = Callable[[np.ndarray, np.ndarray, Shape], object]
 
 
-def require(condition: bool, what: str) -> None:
-    if not condition:
-        raise NotImplementedError(f"only {what}")
-
-
 def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
     cv2.setNumThreads(threads)
+    if isinstance(workload, LongFilter):
+        return long_filter(workload, *inputs)
+    if isinstance(workload, Separable):
+        return separable(workload, *inputs)
     require(isinstance(workload, Spatial) and workload.rank == 2, "images")
     x, *others = inputs
     make = conv if isinstance(workload, Conv) else pool if isinstance(workload, Pool) else sample
     size, apply = make(workload, *others)
     batch, channels = workload.shape[:2]
     shape = (batch, *size, channels) if workload.channels_last else (batch, channels, *size)
-    indices = list(np.ndindex(shape[:1] if workload.channels_last else shape[:2]))
+    return each_image(apply, x, shape, workload.channels_last)
+
+
+def each_image(apply: Filter, x: np.ndarray, shape: Shape, channels_last: bool) -> Call:
+    indices = list(np.ndindex(shape[: -3 if channels_last else -2]))
 
     def call() -> np.ndarray:
         result = np.empty(shape, x.dtype)
@@ -57,6 +81,8 @@ def step(job: Job, constants: Arrays, threads: int) -> Step:
             return lambda x: cv2.dilate(x, element)
         case "blur", kernel:
             return lambda x: cv2.filter2D(x, cv2.CV_32F, kernel, borderType=cv2.BORDER_CONSTANT)
+        case ("resize",):
+            return lambda x: cv2.resize(x, WARP_SIZE[::-1])
         case "warp", theta:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return lambda x: cv2.warpAffine(x, theta, WARP_SIZE[::-1], flags=flags)
@@ -97,7 +123,8 @@ def pool(workload: Pool) -> tuple[Shape, Filter]:
     require(set(workload.options) == {"kernel_size", "stride", "padding"}, "plain windows")
     if maximum:
         element = np.ones(kernel, np.uint8)
-        return size, lambda source, target, _: cv2.dilate(source, element, target)
+        extreme = cv2.erode if isinstance(workload, MinPool) else cv2.dilate
+        return size, lambda source, target, _: extreme(source, element, target)
     return size, lambda source, target, _: cv2.blur(
         source, kernel[::-1], target, borderType=cv2.BORDER_CONSTANT
     )
@@ -108,8 +135,10 @@ def sample(workload: Sample, points: np.ndarray) -> tuple[Shape, Filter]:
     if border == cv2.BORDER_REFLECT and workload.align_corners:
         border = cv2.BORDER_REFLECT_101
     if isinstance(workload, Affine):
-        matrix = np.column_stack(pixel_matrix(workload, points[0]))
-        return workload.size, lambda source, target, _: cv2.warpAffine(
+        matrix, warp = pixel_matrix(workload, points[0]), cv2.warpPerspective
+        if not isinstance(workload, Homography):
+            matrix, warp = matrix[:2], cv2.warpAffine
+        return workload.size, lambda source, target, _: warp(
             source, matrix, workload.size[::-1], target, mode | cv2.WARP_INVERSE_MAP, border
         )
     scale, centre = scale_and_centre(workload)
@@ -117,3 +146,23 @@ def sample(workload: Sample, points: np.ndarray) -> tuple[Shape, Filter]:
     return workload.size, lambda source, target, index: cv2.remap(
         source, xs[index[0]], ys[index[0]], mode, target, border
     )
+
+
+def long_filter(workload: LongFilter, x: np.ndarray, kernel: np.ndarray) -> Call:
+    require(workload.rank < 3 and not workload.groups, "one signal or image")
+    image, kernel = np.atleast_2d(x, kernel)
+    return lambda: cv2.filter2D(image, -1, kernel, borderType=cv2.BORDER_CONSTANT).reshape(x.shape)
+
+
+def separable(workload: Blur | Resize, x: np.ndarray) -> Call:
+    require(workload.rank == 2, "images")
+
+    def blur(source: np.ndarray, target: np.ndarray, _: Shape) -> None:
+        cv2.GaussianBlur(source, (2 * workload.radius + 1,) * 2, workload.sigma, target)
+
+    def resize(source: np.ndarray, target: np.ndarray, _: Shape) -> None:
+        cv2.resize(source, workload.size[::-1], target, interpolation=MODES[workload.mode])
+
+    if isinstance(workload, Blur):
+        return each_image(blur, x, x.shape, workload.channels_last)
+    return each_image(resize, x, workload.result_shape(), workload.channels_last)

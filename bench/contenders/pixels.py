@@ -14,8 +14,10 @@ def scale_and_centre(workload: Sample) -> tuple[np.ndarray, np.ndarray]:
     return (lengths - workload.align_corners) / 2, (lengths - 1) / 2
 
 
-def pixel_matrix(workload: Sample, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the linear part and the offset of `theta`, for an output of the input's size."""
-    scale, centre = scale_and_centre(workload)
-    linear = scale[:, None] * theta[:, :-1] / scale
-    return linear, scale * theta[:, -1] + centre - linear @ centre
+def pixel_matrix(workload: Sample, theta: np.ndarray) -> np.ndarray:
+    """Return `theta` as a square matrix in pixels, for an output of the input's size."""
+    to_pixels, square = np.eye(workload.rank + 1), np.eye(workload.rank + 1)
+    scale, to_pixels[:-1, -1] = scale_and_centre(workload)
+    to_pixels[:-1, :-1] *= scale
+    square[: len(theta)] = theta
+    return to_pixels @ square @ np.linalg.inv(to_pixels)

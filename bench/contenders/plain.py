@@ -1,4 +1,4 @@
-"""fastconv's convolution functions, which pack their weights on every call."""
+"""fastconv's functions. Unlike a prepared operator, a convolution packs its weights each time."""
 
 from functools import partial
 

@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 
 from bench.contenders import Call
-from bench.jobs import Job, Step
-from bench.kinds import Affine, Arrays, Conv, MatMul, Spatial, Workload
+from bench.kinds import Affine, Arrays, Conv, Gradient, MatMul, MinPool, Resize, Spatial, Workload
+from bench.kinds.jobs import WARP_SIZE, Job, Step
 
 VERSION = torch.__version__
 
@@ -33,6 +33,10 @@ def to_array(tensor: torch.Tensor) -> np.ndarray:
 
 def prepare(workload: Workload, inputs: Arrays, threads: int) -> Call:
     torch.set_num_threads(threads)
+    if isinstance(workload, Gradient):
+        return gradient(workload, *inputs)
+    if isinstance(workload, Resize):
+        return resize(workload, *inputs)
     tensors = [to_tensor(array) for array in inputs]
     if isinstance(workload, MatMul):
         return product(workload, *tensors)
@@ -63,6 +67,8 @@ def step(job: Job, constants: Arrays, threads: int) -> Step:
             return on_photo(lambda x: functional.max_pool2d(x, 3, 1, 1))
         case ("pool",):
             return on_plane(lambda x: functional.max_pool2d(x, 2))
+        case ("resize",):
+            return on_photo(lambda x: functional.interpolate(x, WARP_SIZE, mode="bilinear"))
         case "blur", kernel:
             weight = kernel.repeat(3, 1, 1, 1)
             return on_photo(lambda x: functional.conv2d(x.float(), weight, padding=2, groups=3))
@@ -91,7 +97,46 @@ def spatial(workload: Spatial, x: torch.Tensor, *others: torch.Tensor) -> Callab
     if workload.op == "grid_sample":
         grid = others[0].double() if x.dtype == torch.float64 else others[0]
         return partial(functional.grid_sample, x, grid, **sampling_options(workload))
+    if isinstance(workload, MinPool):
+        invert = torch.neg if x.is_floating_point() else torch.bitwise_not
+        maximum = getattr(functional, workload.op.replace("min", "max"))
+        return lambda: invert(maximum(invert(x), **workload.options))
     return partial(getattr(functional, workload.op), x, *others, **workload.options)
+
+
+def resize(workload: Resize, x: np.ndarray) -> Call:
+    """A Fortran-ordered array is resized as its transpose, and 16-bit integers as float32."""
+    turn = np.transpose if workload.order == "F" else np.asarray
+    options = workload.options | ({"size": workload.size[::-1]} if workload.order == "F" else {})
+    missing = workload.rank + 2 - x.ndim
+    batch = to_tensor(turn(x)[(None,) * missing])
+    batch = batch.movedim(-1, 1) if workload.channels_last else batch
+
+    def call() -> np.ndarray:
+        if x.dtype == np.int16:
+            y = functional.interpolate(batch.float(), **options).round_().short()
+        else:
+            y = functional.interpolate(batch, **options)
+        return turn(to_array(y.movedim(1, -1) if workload.channels_last else y)[(0,) * missing])
+
+    return call
+
+
+def gradient(workload: Gradient, *inputs: np.ndarray) -> Call:
+    """The backward pass alone, on a graph that is kept."""
+    with torch.inference_mode(False), torch.enable_grad():
+        dy, *arguments = map(to_tensor, inputs)
+        dy = dy.movedim(-1, 1) if workload.channels_last else dy
+        if workload.channels_last and workload.wrt == "weight":
+            arguments[1] = arguments[1].movedim(1, -1).contiguous().movedim(-1, 1)
+        leaf = arguments[workload.wrt != "x"].requires_grad_()
+        y = spatial(workload.forward, *arguments)()
+
+    def call() -> np.ndarray:
+        (result,) = torch.autograd.grad(y, leaf, dy, retain_graph=True)
+        return result.numpy() if workload.wrt == "weight" else to_array(result)
+
+    return call
 
 
 def sampling_options(workload: Spatial) -> dict:

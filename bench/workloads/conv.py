@@ -1,6 +1,6 @@
 """Forward convolution: name, input shape, weight shape, options."""
 
-from bench.kinds import Conv
+from bench.kinds import Conv, LongFilter, ResNet50
 
 CORE = [
     Conv("resnet_stem", (1, 3, 224, 224), (64, 3, 7, 7), stride=2, padding=3),
@@ -23,4 +23,23 @@ EXTRA = [
     Conv("conv_tiny_image", (1, 512, 7, 7), (512, 512, 3, 3), padding=1),
     Conv("efficientnet_dw5", (2, 240, 29, 29), (240, 1, 5, 5), stride=2, padding=2, groups=240),
     Conv("vocoder_out", (1, 32, 65536), (1, 32, 7), padding=3),
+]
+
+LONG = [
+    LongFilter("psf_31", (1024, 1024), (31, 31)),
+    LongFilter("psf_101", (1024, 1024), (101, 101)),
+    LongFilter("psf_volume", (96, 160, 160), (21, 21, 21)),
+    LongFilter("fir_1025", (1000000,), (1025,)),
+    LongFilter("reverb", (480000,), (48001,)),
+]
+
+LONG_EXTRA = [
+    LongFilter("reverb_32_channels", (1, 32, 48000), (32, 32, 2048), groups=1),
+    LongFilter("long_depthwise", (2, 128, 8192), (128, 1, 1023), groups=128),
+    LongFilter("psf_odd", (731, 1153), (45, 63)),
+]
+
+NETWORK = [
+    ResNet50("resnet50"),
+    ResNet50("resnet50_cl", channels_last=True),
 ]

@@ -1,6 +1,6 @@
 """Pooling: name, input shape, kernel size, options."""
 
-from bench.kinds import AvgPool, MaxPool
+from bench.kinds import AvgPool, MaxPool, MinPool
 
 CORE = [
     MaxPool("resnet_pool", (1, 64, 112, 112), 3, stride=2, padding=1),
@@ -32,6 +32,8 @@ EXTRA = [
     MaxPool("max_small_planes", (8, 512, 14, 14), 3, stride=2, padding=1),
     AvgPool("global_avg_cl", (8, 2048, 7, 7), 7, channels_last=True),
     AvgPool("avg_signal", (8, 32, 10007), 5, stride=3, padding=2),
+    MinPool("erode_u8_5", (1, 1, 1080, 1920), 5, stride=1, padding=2, dtype="uint8"),
+    MinPool("erode_volume", (1, 1, 96, 96, 96), 3, stride=1, padding=1),
     MaxPool("window_max_7", (1, 1, 1024, 1024), 7, stride=1, padding=3),
     MaxPool("window_max_31", (1, 1, 1024, 1024), 31, stride=1, padding=15),
     AvgPool("window_avg_7", (1, 1, 1024, 1024), 7, stride=1, padding=3),

@@ -1,6 +1,6 @@
 """Sampling: name, input shape, output size, warp, options."""
 
-from bench.kinds import Affine, Sample
+from bench.kinds import Affine, Homography, Sample
 
 CORE = [
     Sample("photo_rotate", (1, 3, 1080, 1920), (1080, 1920), "rotate"),
@@ -30,4 +30,6 @@ EXTRA = [
     Affine("affine_photo_u8_cl", (1, 3, 1080, 1920), dtype="uint8", channels_last=True),
     Affine("affine_bicubic", (1, 3, 512, 512), mode="bicubic", padding_mode="border"),
     Affine("affine_volume", (1, 1, 128, 128, 128)),
+    Homography("homography_u8_cl", (1, 3, 1080, 1920), dtype="uint8", channels_last=True),
+    Homography("homography_grey", (1, 1, 720, 1280)),
 ]

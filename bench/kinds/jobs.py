@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from bench.kinds import TOLERANCES, Arrays, Shape, Workload, random_array
+from bench.kinds.base import TOLERANCES, Arrays, Shape, Workload, random_array
 
-WARP_SIZE = (224, 224)
+WARP_SIZE = (224, 224)  # of a resize too
 WARP_ANGLE = 0.1
 FRESH_CALLS = 200
 
@@ -64,6 +64,9 @@ class Job(Workload):
             case "warp", theta:
                 warp = partial(library.affine_sample, units="pixels", channels_last=True)
                 return lambda x: warp(x, theta, WARP_SIZE)
+            case ("resize",):
+                resize = partial(library.interpolate, mode="bilinear", channels_last=True)
+                return lambda x: resize(x, WARP_SIZE)
             case "matmul", b:
                 return lambda x: library.matmul(x, b)
             case "sample", grid:
@@ -85,7 +88,8 @@ class Job(Workload):
     def agrees(self, got: np.ndarray, expected: np.ndarray) -> bool:
         allowed = TOLERANCES["float32"] * np.abs(expected).max()
         if self.result_dtype.kind == "u":
-            allowed = 0.6 if self.op == "warp" else 0.5  # OpenCV's coordinates are float32
+            # OpenCV's coordinates are float32, and everyone resizes in fixed point.
+            allowed = {"warp": 0.6, "resize": 1.5}.get(self.op, 0.5)
         return bool((np.abs(got - expected) <= allowed).all())
 
 
@@ -110,20 +114,22 @@ class Tiny(Job):
 
 
 class View(Job):
-    """A call on a photo without its margin, which is not contiguous."""
+    """A call on a crop of a photo, which is not contiguous."""
 
     peers = ("opencv",)
     CORNER = 300
 
-    def __init__(self, name: str, op: str, shape: Shape, dtype: str, margin: int) -> None:
+    def __init__(
+        self, name: str, op: str, shape: Shape, dtype: str, crop: tuple[Shape, Shape]
+    ) -> None:
         super().__init__(name, op, shape, dtype)
-        self.margin = margin
+        self.crop = tuple(slice(*ends) for ends in crop)
 
     def array(self) -> np.ndarray:
-        return super().array()[self.margin : -self.margin, self.margin : -self.margin]
+        return super().array()[self.crop]
 
     def needed(self, x: np.ndarray) -> np.ndarray:
-        return x[: self.CORNER + 1, : self.CORNER + 1]
+        return x if self.op == "resize" else x[: self.CORNER + 1, : self.CORNER + 1]
 
     def checked(self, result: np.ndarray) -> np.ndarray:
         return result[: self.CORNER, : self.CORNER]
