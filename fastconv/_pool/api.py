@@ -6,7 +6,7 @@ from fastconv._core.arguments import Ints, Padding
 from fastconv._core.docstrings import documented
 from fastconv._core.dtypes import Array
 from fastconv._pool import docstrings
-from fastconv._pool.pooling import adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
+from fastconv._pool.pooling import adaptive_avg_pool, adaptive_max_pool, avg_pool, extreme_pool
 from fastconv._pool.unpooling import max_unpool
 
 OutputSize: TypeAlias = Ints | tuple[int | None, ...] | None
@@ -27,7 +27,7 @@ def max_pool1d(
     out: Array | tuple[Array, Array] | None = None,
 ) -> Any:
     window = (kernel_size, stride, padding, dilation, ceil_mode)
-    return max_pool(1, x, window, return_indices, ignore_nan, channels_last, out)
+    return extreme_pool(1, False, x, window, return_indices, ignore_nan, channels_last, out)
 
 
 @documented(docstrings.MAX_POOL)
@@ -45,7 +45,7 @@ def max_pool2d(
     out: Array | tuple[Array, Array] | None = None,
 ) -> Any:
     window = (kernel_size, stride, padding, dilation, ceil_mode)
-    return max_pool(2, x, window, return_indices, ignore_nan, channels_last, out)
+    return extreme_pool(2, False, x, window, return_indices, ignore_nan, channels_last, out)
 
 
 @documented(docstrings.MAX_POOL)
@@ -63,7 +63,61 @@ def max_pool3d(
     out: Array | tuple[Array, Array] | None = None,
 ) -> Any:
     window = (kernel_size, stride, padding, dilation, ceil_mode)
-    return max_pool(3, x, window, return_indices, ignore_nan, channels_last, out)
+    return extreme_pool(3, False, x, window, return_indices, ignore_nan, channels_last, out)
+
+
+@documented(docstrings.MIN_POOL)
+def min_pool1d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+    out: Array | tuple[Array, Array] | None = None,
+) -> Any:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return extreme_pool(1, True, x, window, return_indices, ignore_nan, channels_last, out)
+
+
+@documented(docstrings.MIN_POOL)
+def min_pool2d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+    out: Array | tuple[Array, Array] | None = None,
+) -> Any:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return extreme_pool(2, True, x, window, return_indices, ignore_nan, channels_last, out)
+
+
+@documented(docstrings.MIN_POOL)
+def min_pool3d(
+    x: Any,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Padding = 0,
+    dilation: Ints = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+    out: Array | tuple[Array, Array] | None = None,
+) -> Any:
+    window = (kernel_size, stride, padding, dilation, ceil_mode)
+    return extreme_pool(3, True, x, window, return_indices, ignore_nan, channels_last, out)
 
 
 @documented(docstrings.AVG_POOL)

@@ -1,6 +1,6 @@
 # The step that pooling's vector loops share: combining the taps of a few vectors at once.
 #
-# The loops see only bytes. `how` is a null pointer whose type says what combining means.
+# The loops see only bytes. `how` is a pointer whose type says what combining means.
 
 from libc.stdint cimport uint8_t
 

@@ -37,6 +37,28 @@ MAX_POOL = """Take the maximum of each window of {data}.
     array({open}3, 4, 9{close})
     """
 
+MIN_POOL = """Take the minimum of each window of {data}.
+
+    Parameters
+    ----------
+    x, kernel_size, stride, padding, dilation, ceil_mode
+        As in `max_pool{rank}d`.
+    return_indices, ignore_nan, channels_last, out
+        Likewise.
+
+    Returns
+    -------
+    values : ndarray
+        In the dtype and memory order of `x`. A window with no data gives the highest value.
+    indices : ndarray of int64
+        With `return_indices`: flat within one channel, and -1 for a window with no data.
+
+    Examples
+    --------
+    >>> min_pool{rank}d({open}3, 1, 4, 1, 5, 9{close}, ({ones}2,))
+    array({open}1, 1, 5{close})
+    """
+
 AVG_POOL = """Take the mean of each window of {data}.
 
     Parameters

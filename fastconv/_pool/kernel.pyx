@@ -1,4 +1,4 @@
-"""Maximum and average pooling: the entry point, and a map of the rest.
+"""Maximum, minimum and average pooling: the entry point, and a map of the rest.
 
 The result is cut into blocks, which threads share out. Each block goes through three stages, so
 that no option multiplies the others:
@@ -8,7 +8,7 @@ that no option multiplies the others:
     reduce, axis by axis   windows                     the routes, on the vector loops of loops
     words to results       dtypes, views, divisors     words, maxima, means
 
-Words turn every pooling into a plain maximum or a plain sum (see `plan.pxd`). Where the elements
+Words turn every pooling into a plain extreme or a plain sum (see `plan.pxd`). Where the elements
 are words already, the first pass reads x and the last one writes the result.
 
     route      serves
@@ -51,7 +51,7 @@ def pool(
     const uint8_t[:, :, :, :, :] x, int x_type,
     const uint8_t[:, :, :, :, :] out, int out_type,
     tuple windows, bint ignore_nan,
-    bint averages=False, bint counts_padding=False, double divisor=0,
+    bint minimises=False, bint averages=False, bint counts_padding=False, double divisor=0,
     const uint8_t[:, :, :, :, :] indices=None, int indices_type=0,
 ):
     """Pool `x` into `out`, which is not empty. A `divisor` of 0 divides by the count.
@@ -62,6 +62,7 @@ def pool(
     memset(&plan, 0, sizeof(plan))
     plan.arrays[X], plan.arrays[OUT] = tensor_of(x, x_type), tensor_of(out, out_type)
     plan.averages, plan.divisor, plan.has_indices = averages, divisor, indices is not None
+    plan.minimises = minimises
     plan.ignore_nan = ignore_nan and plan.arrays[X].format.code <= dtypes.DOUBLE
     if plan.has_indices:
         plan.arrays[INDICES] = tensor_of(indices, indices_type)

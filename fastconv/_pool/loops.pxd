@@ -1,4 +1,4 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint64_t
 
 from fastconv._shared.sizes cimport CACHE_LINE, Range
 
@@ -32,6 +32,7 @@ ctypedef struct LoopArgs:
     const uint8_t* end  # where loads must stop
     bint is_near_end
     Py_ssize_t ahead  # from what is read to what is worth prefetching
+    uint64_t flip  # as in the plan
 
     # Fold, halve and compact.
     TapList taps

@@ -1,10 +1,12 @@
 """The one place where pooling's vector loops are compiled, once for each reduction."""
 
+from libc.stdint cimport uint64_t
+
 from fastconv._simd cimport reduce as by
 from fastconv._simd.reduce cimport (
-    MaxInt128, MaxUint32, MaxUint64, SumFloat32, SumInt32, SumInt128, divisors_of, reduction
+    MaxInt128, SumFloat32, SumInt32, SumInt128, divisors_of, reduction
 )
-from fastconv._simd.vec cimport SIMD_BYTES, store
+from fastconv._simd.vec cimport SIMD_BYTES, Vec, splat, store
 
 from . cimport plan
 from .bundle cimport BUNDLE
@@ -23,28 +25,26 @@ vector_bytes = SIMD_BYTES
 
 cdef void run_loop(Reduction how, const LoopArgs* args, Sweep* sweep) noexcept nogil:
     """Run the loop that `args` names over all of a sweep."""
-    if how == plan.MAX_INT8:
-        run_sweep(args, sweep, <by.MaxInt8*>NULL)
-    elif how == plan.MAX_INT16:
-        run_sweep(args, sweep, <by.MaxInt16*>NULL)
-    elif how == plan.MAX_INT32:
-        run_sweep(args, sweep, <by.MaxInt32*>NULL)
-    elif how == plan.MAX_INT64:
-        run_sweep(args, sweep, <by.MaxInt64*>NULL)
-    elif how == plan.MAX_INT128:
-        run_sweep(args, sweep, <by.MaxInt128*>NULL)
-    elif how == plan.MAX_UINT8:
+    if how == plan.MAX_UINT8:
         run_sweep(args, sweep, <by.MaxUint8*>NULL)
-    elif how == plan.MAX_UINT16:
-        run_sweep(args, sweep, <by.MaxUint16*>NULL)
-    elif how == plan.MAX_UINT32:
-        run_sweep(args, sweep, <by.MaxUint32*>NULL)
-    elif how == plan.MAX_UINT64:
-        run_sweep(args, sweep, <by.MaxUint64*>NULL)
+    elif how == plan.MIN_UINT8:
+        run_sweep(args, sweep, <by.MinUint8*>NULL)
     elif how == plan.MAX_FLOAT32:
         run_sweep(args, sweep, <by.MaxFloat32*>NULL)
-    elif how == plan.MAX_FLOAT64:
-        run_sweep(args, sweep, <by.MaxFloat64*>NULL)
+    elif how == plan.MIN_FLOAT32:
+        run_sweep(args, sweep, <by.MinFloat32*>NULL)
+    elif how == plan.MAX_INT128:
+        run_sweep(args, sweep, <by.MaxInt128*>NULL)
+    elif how == plan.EXTREME_INT8:
+        run_sweep(args, sweep, <by.ExtremeInt8*>NULL)
+    elif how == plan.EXTREME_INT16:
+        run_sweep(args, sweep, <by.ExtremeInt16*>NULL)
+    elif how == plan.EXTREME_INT32:
+        run_sweep(args, sweep, <by.ExtremeInt32*>NULL)
+    elif how == plan.EXTREME_INT64:
+        run_sweep(args, sweep, <by.ExtremeInt64*>NULL)
+    elif how == plan.EXTREME_FLOAT64:
+        run_sweep(args, sweep, <by.ExtremeFloat64*>NULL)
     elif how == plan.SUM_INT16:
         run_sweep(args, sweep, <by.SumInt16*>NULL)
     elif how == plan.SUM_INT32:
@@ -66,6 +66,8 @@ cdef inline void run_sweep(const LoopArgs* args, Sweep* sweep, const reduction* 
 
 cdef void run_others(const LoopArgs* given, Sweep* sweep, const reduction* how) noexcept nogil:
     cdef LoopArgs args = given[0]  # no store can change a copy, so its fields stay in registers
+    cdef Vec[uint64_t] flip = splat(args.flip)
+    how = <const reduction*>&flip
     while True:
         if args.kind == PAD_LOOP:
             pad_runs(sweep.runs, &args, how)
@@ -87,6 +89,8 @@ cdef void run_others(const LoopArgs* given, Sweep* sweep, const reduction* how) 
 
 cdef void run_folds(const LoopArgs* given, Sweep* sweep, const reduction* how) noexcept nogil:
     cdef LoopArgs args = given[0]
+    cdef Vec[uint64_t] flip = splat(args.flip)
+    how = <const reduction*>&flip
     store(&args.divisors[0], divisors_of(args.divisor, how))
     while True:
         choose_fold(sweep.runs, &args, how)
@@ -124,7 +128,7 @@ cdef inline bint run_unrolled(Runs runs, const LoopArgs* args, const reduction* 
     """Run a loop that is made for this number of taps, and tell whether there is one."""
     if reduction is MaxInt128 or reduction is SumInt128:
         return False  # their arithmetic costs far more than a loop's branches
-    elif reduction is MaxUint32 or reduction is MaxUint64 or reduction is SumInt32:
+    elif reduction is SumInt32:
         return False  # too rare with few taps to repay the code
     else:
         if args.taps.count == 1:

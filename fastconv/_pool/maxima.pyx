@@ -1,4 +1,4 @@
-"""Turning elements into integers whose plain maximum is the wanted one, and back.
+"""Turning elements into integers whose plain maximum is the wanted extreme, and back.
 
 See ORDERED and KEYS in `plan.pxd`. Words lie in scratch, where a loop may read and write whole
 vectors past the end of a run.
@@ -15,7 +15,7 @@ from fastconv._simd.vec cimport (
 )
 
 from .axis cimport CHANNELS, COLUMNS
-from .plan cimport ORDERED, X
+from .plan cimport ORDERED, X, flip_of
 from .sweep cimport (
     EXTRA, SOURCE, TARGET, Runs, Sweep, next_runs, run_at, start_sweep, take_pixels_as_elements
 )
@@ -36,7 +36,7 @@ ctypedef fused half_key:
 # How to make an element's bits sort like its value.
 ctypedef struct SortOrder:
     int64_t sign  # the sign bit, extended
-    int64_t flip  # the same for an unsigned integer, otherwise 0
+    int64_t flip  # see `flip_of`
     int64_t infinity  # 0 for an integer
     int64_t nan  # where a NaN sorts
     bint is_bool
@@ -46,7 +46,8 @@ ctypedef struct RunIndices:
     Py_ssize_t channels, step
 
 
-cdef SortOrder sort_order(Format format, bint ignore_nan) noexcept nogil:
+cdef SortOrder sort_order(const PoolPlan* plan) noexcept nogil:
+    cdef Format format = plan.arrays[X].format
     cdef int64_t sign = <int64_t>(~<uint64_t>0 << (8 * format.size - 1)), infinity = 0
     if format.code == dtypes.HALF:
         infinity = 0x7C00
@@ -56,15 +57,17 @@ cdef SortOrder sort_order(Format format, bint ignore_nan) noexcept nogil:
         infinity = 0x7F800000
     elif format.code == dtypes.DOUBLE:
         infinity = <int64_t>0x7FF << 52
-    cdef int64_t nan = infinity | infinity >> 1, flip = sign if format.code >= dtypes.UINT8 else 0
-    return SortOrder(sign, flip, infinity, ~nan if ignore_nan else nan, format.code == dtypes.BOOL)
+    cdef int64_t nan = infinity | infinity >> 1
+    return SortOrder(
+        sign, flip_of(plan), infinity, ~nan if plan.ignore_nan else nan, format.code == dtypes.BOOL
+    )
 
 
 cdef void encode_maxima(
     const PoolPlan* plan, const PoolBlock* block, Tensor elements, Tensor words
 ) noexcept nogil:
     """Make ordered words or keys of the elements that a block reads."""
-    cdef SortOrder order = sort_order(plan.arrays[X].format, plan.ignore_nan)
+    cdef SortOrder order = sort_order(plan)
     cdef RunIndices run_indices = RunIndices(1, 0)
     cdef Tensor indices = elements  # a tensor whose addresses are the indices of the cells
     cdef Sweep sweep
@@ -100,7 +103,7 @@ cdef void decode_maxima(
     const PoolPlan* plan, const Tensor* words, const Tensor* values, const Tensor* indices
 ) noexcept nogil:
     """Write the values of ordered words or keys, and the indices of keys."""
-    cdef SortOrder order = sort_order(plan.arrays[X].format, plan.ignore_nan)
+    cdef SortOrder order = sort_order(plan)
     cdef Sweep sweep
     start_sweep(&sweep, words, values, indices if plan.has_indices else NULL)
     while True:
@@ -160,7 +163,7 @@ cdef inline void encode_ordered(
     cdef Py_ssize_t x
     for x from 0 <= x < length by lanes(words):
         prefetch(<const char*>(source + x) + AHEAD)
-        bits = load_up_to(source + x, length - x, words)
+        bits = load_up_to(source + x, length - x, words) ^ splat(<element_bits>order.flip)
         size = bits & splat(<element_bits>~order.sign)
         bits = size ^ (bits >> (8 * sizeof(element_bits) - 1))
         store(words + x, select(less(infinity, size), splat(<element_bits>order.nan), bits))
@@ -175,7 +178,7 @@ cdef inline void decode_ordered(
         bits = load(words + x)
         bits = select(equal(bits, empty), splat(<element_bits>~order.infinity), bits)
         bits = bits ^ ((bits >> (8 * sizeof(element_bits) - 1)) & splat(<element_bits>~order.sign))
-        store_up_to(target + x, bits, length - x)
+        store_up_to(target + x, bits ^ splat(<element_bits>order.flip), length - x)
 
 
 cdef inline void encode_keys(
@@ -212,16 +215,15 @@ cdef inline void encode_keys(
         for x from 0 <= x < length by lanes(like):
             prefetch(<const char*>(source + x) + AHEAD)
             high = load_up_to(source + x, length - x, like)
+            if order.is_bool:
+                high = select(equal(high, zeros(like)), high, splat(<half_key>1))
+            high, low = high ^ splat(<half_key>order.flip), places ^ ones
             if order.infinity:
                 size = high & splat(<half_key>~order.sign)
                 negative = high >> (8 * sizeof(half_key) - 1)
                 nan = less(splat(<half_key>order.infinity), size)
                 high = select(nan, splat(<half_key>order.nan), (size ^ negative) - negative)
                 low = select(nan, places - negative, (places - negative) ^ ones)
-            else:
-                if order.is_bool:
-                    high = select(equal(high, zeros(like)), high, splat(<half_key>1))
-                high, low = high ^ splat(<half_key>order.flip), places ^ ones
             store(keys + 2 * x, zip_low(low, high))
             store(keys + 2 * x + lanes(like), zip_high(low, high))
             places = places + splat(<half_key>(2 * pixel * indices.step))
@@ -245,10 +247,8 @@ cdef inline void decode_values(
             low = even_lanes(first, second)
             bits = (((low ^ (low >> top)) << top) >> top) & sign
             bits = bits | maximum(high, zeros(keys) - high)
-            bits = select(equal(high, sign), sign | splat(<half_key>order.infinity), bits)
-        else:
-            bits = high ^ splat(<half_key>order.flip)
-        store_up_to(target + x, bits, length - x)
+            high = select(equal(high, sign), sign | splat(<half_key>order.infinity), bits)
+        store_up_to(target + x, high ^ splat(<half_key>order.flip), length - x)
 
 
 cdef void decode_indices(

@@ -4,10 +4,11 @@
 # number of threads.
 
 from libc.math cimport NAN
+from libc.stdint cimport int64_t, uint64_t
 
-from fastconv._core.dtypes cimport BOOL
+from fastconv._core.dtypes cimport BOOL, DOUBLE, UINT8
 from fastconv._shared.sizes cimport Range
-from fastconv._shared.tensor cimport AXES, Tensor, narrow
+from fastconv._shared.tensor cimport AXES, Format, Tensor, narrow
 
 from .axis cimport CHANNELS, DEPTH, PoolAxis, count_at, has_one_count, most_taps
 
@@ -15,17 +16,17 @@ from .axis cimport CHANNELS, DEPTH, PoolAxis, count_at, has_one_count, most_taps
 cdef enum:
     X, OUT, INDICES, ARRAYS
 
-# How elements become words, so that every pooling is a plain maximum or a plain sum of words.
+# How elements become words, so that every pooling is a plain extreme or a plain sum of words.
 cdef enum Encoding:
     PLAIN  # the element itself
     ORDERED  # a float as an integer that sorts like it, with NaN above or below all else
     KEYS  # such an integer, and below it the element's index, so that the largest key holds both
     WIDENED  # a type in which sums are exact or accurate; under `ignore_nan`, then a count of NaNs
 
+# The commonest dtypes have loops of their own. An EXTREME is the maximum after `PoolPlan.flip`.
 cdef enum Reduction:
-    MAX_INT8, MAX_INT16, MAX_INT32, MAX_INT64, MAX_INT128
-    MAX_UINT8, MAX_UINT16, MAX_UINT32, MAX_UINT64
-    MAX_FLOAT32, MAX_FLOAT64
+    MAX_UINT8, MIN_UINT8, MAX_FLOAT32, MIN_FLOAT32
+    EXTREME_INT8, EXTREME_INT16, EXTREME_INT32, EXTREME_INT64, MAX_INT128, EXTREME_FLOAT64
     SUM_INT16, SUM_INT32, SUM_INT128, SUM_FLOAT32, SUM_FLOAT64
 
 # The bytes that one thread needs for each of the pieces of scratch in `PoolWorker`.
@@ -34,7 +35,7 @@ ctypedef struct PieceSizes:
 
 ctypedef struct PoolPlan:
     # What was asked for.
-    bint averages, has_indices, ignore_nan
+    bint averages, minimises, has_indices, ignore_nan
     double divisor  # 0 unless it overrides the count
 
     # The arrays, from `arrange.pyx`. Batch and channels that cannot be one axis make `items`.
@@ -47,6 +48,7 @@ ctypedef struct PoolPlan:
     # The words and the routes, from `planner.pyx`.
     Encoding encoding
     Reduction reduction
+    uint64_t flip  # the bits to flip in eight bytes of plain words: see `flip_of`
     Py_ssize_t word_bytes, lane_bytes  # a word is one lane of the reduction, or two
     Py_ssize_t longest_sum  # a fold of more float32 taps is summed in float64
     bint stages_x, stages_out  # whether the loops cannot use the array where it lies
@@ -77,6 +79,14 @@ cdef inline Py_ssize_t pixel_bytes(const PoolPlan* plan) noexcept nogil:
 cdef inline Py_ssize_t count_bytes(const PoolPlan* plan) noexcept nogil:
     """The size of the floats in which sums are divided."""
     return sizeof(float) if plan.reduction in (SUM_INT16, SUM_FLOAT32) else sizeof(double)
+
+
+cdef inline int64_t flip_of(const PoolPlan* plan) noexcept nogil:
+    """The bits to flip in a sign-extended element, so that the wanted one is the signed maximum."""
+    cdef Format format = plan.arrays[X].format
+    cdef int64_t sign = <int64_t>(~<uint64_t>0 << (8 * format.size - 1))
+    cdef int64_t reversal = sign if format.code <= DOUBLE else 1 if format.code == BOOL else -1
+    return (sign if format.code >= UINT8 else 0) ^ (reversal if plan.minimises else 0)
 
 
 cdef inline bint needs_finish(const PoolPlan* plan) noexcept nogil:

@@ -1,6 +1,7 @@
 """Choosing a pooling's words and routes, once `arrange.pyx` has put its axes in memory order."""
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from fastconv._core cimport dtypes
 from fastconv._shared.tensor cimport AXES, Format, Tensor
@@ -9,9 +10,9 @@ from .axis cimport CHANNELS, COLUMNS, DEPTH, LISTED, is_kept, most_taps
 from .blocking cimport cut_blocks
 from .loops cimport MOST_LISTED_TAPS, vector_bytes
 from .plan cimport (
-    INDICES, KEYS, MAX_FLOAT32, MAX_FLOAT64, MAX_INT8, MAX_UINT8, ORDERED, OUT, PLAIN, SUM_FLOAT32,
-    SUM_FLOAT64, SUM_INT16, SUM_INT32, SUM_INT128, WIDENED, X, Encoding, Reduction, needs_finish,
-    window_taps
+    EXTREME_FLOAT64, EXTREME_INT8, INDICES, KEYS, MAX_FLOAT32, MAX_UINT8, MIN_FLOAT32, MIN_UINT8,
+    ORDERED, OUT, PLAIN, SUM_FLOAT32, SUM_FLOAT64, SUM_INT16, SUM_INT32, SUM_INT128, WIDENED, X,
+    Encoding, Reduction, flip_of, needs_finish, window_taps
 )
 from .route cimport PoolRoute, is_narrow_row
 from .slabs cimport cut_slabs
@@ -113,11 +114,18 @@ cdef void use_words(
 cdef void use_max_words(PoolPlan* plan, Encoding encoding, Py_ssize_t size) noexcept:
     cdef Format format = plan.arrays[X].format
     cdef int doublings = (size > 1) + (size > 2) + (size > 4) + (size > 8)
-    cdef int reduction = MAX_INT8 + doublings
-    if encoding == PLAIN and is_float(format):
-        reduction = MAX_FLOAT32 if size == 4 else MAX_FLOAT64
-    elif encoding == PLAIN and format.code >= dtypes.UINT8:
-        reduction = MAX_UINT8 + doublings
+    cdef int reduction = EXTREME_INT8 + doublings
+    cdef uint64_t word_bits
+    plan.flip = 0
+    if encoding == PLAIN:  # any other encoding has flipped the bits already
+        word_bits = ~<uint64_t>0 >> (64 - 8 * size)
+        plan.flip = (flip_of(plan) & word_bits) * (~<uint64_t>0 // word_bits)
+        if format.code in (dtypes.UINT8, dtypes.BOOL):
+            reduction = MIN_UINT8 if plan.minimises else MAX_UINT8
+        elif format.code == dtypes.FLOAT:
+            reduction = MIN_FLOAT32 if plan.minimises else MAX_FLOAT32
+        elif format.code == dtypes.DOUBLE:
+            reduction = EXTREME_FLOAT64
     use_words(plan, encoding, <Reduction>reduction, size)
 
 

@@ -20,8 +20,9 @@ _INT64 = np.dtype(np.int64)
 Geometry: TypeAlias = tuple[Layout, tuple[Window, ...]]
 
 
-def max_pool(
+def extreme_pool(
     rank: int,
+    minimises: bool,
     x: Any,
     window: tuple[Any, ...],
     return_indices: Any,
@@ -35,8 +36,8 @@ def max_pool(
     ignore_nan = as_flag(ignore_nan, "ignore_nan")
     geometry = _sliding(rank, x, window, channels_last)
     if return_indices:
-        return _pool_with_indices(x, geometry, out, ignore_nan)
-    return _pool(x, geometry, out, False, ignore_nan)
+        return _pool_with_indices(x, geometry, out, ignore_nan, minimises)
+    return _pool(x, geometry, out, False, ignore_nan, minimises=minimises)
 
 
 def avg_pool(
@@ -126,6 +127,7 @@ def _pool(
     ignore_nan: bool = False,
     counts_padding: bool = False,
     divisor: int = 0,
+    minimises: bool = False,
 ) -> Array:
     (layout, windows), dtype = geometry, x.dtype
     if averages and dtype.kind == "b":
@@ -139,6 +141,7 @@ def _pool(
             type_code(values.dtype),
             windows,
             ignore_nan,
+            minimises,
             averages,
             counts_padding,
             divisor,
@@ -147,7 +150,7 @@ def _pool(
 
 
 def _pool_with_indices(
-    x: Array, geometry: Geometry, out: Any, ignore_nan: bool = False
+    x: Array, geometry: Geometry, out: Any, ignore_nan: bool = False, minimises: bool = False
 ) -> tuple[Array, Array]:
     (layout, windows), (values_out, indices_out) = geometry, _as_pair(out)
     values = layout.destination(native(x.dtype), x, values_out, (x,), "out[0]")
@@ -160,6 +163,7 @@ def _pool_with_indices(
             type_code(values.dtype),
             windows,
             ignore_nan,
+            minimises,
             indices=canonical(indices, layout.axes),
             indices_type=type_code(indices.dtype),
         )

@@ -1,18 +1,20 @@
-"""The route for the maxima of small windows of floats, with their indices.
+"""The route for the extremes of small windows of floats, with their indices.
 
 Each lane remembers which tap it took its value from, so x is read once and no keys are made. One
 pass reduces all the axes.
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport real
 from fastconv._shared.sizes cimport Range
 from fastconv._shared.tensor cimport AXES, Tensor
 from fastconv._simd.convert cimport store_up_to
-from fastconv._simd.reduce cimport Bytes, MaxFloat32, MaxFloat64, even_elements, load_before
+from fastconv._simd.reduce cimport (
+    Bytes, ExtremeFloat64, MaxFloat32, even_elements, load_before
+)
 from fastconv._simd.shuffle cimport zip_high, zip_low
 from fastconv._simd.vec cimport (
     SIMD_BYTES, Mask, Vec, bit_cast, iota, is_nan, lanes, less, load, prefetch, select, splat
@@ -35,6 +37,7 @@ ctypedef struct TrackedTaps:
     int32_t places[MOST_LISTED_TAPS]  # each tap's index, less that of the first
     Py_ssize_t index_step  # from one lane's window to the next
     const uint8_t* end  # where loads must stop
+    uint64_t flip  # for a minimum, the signs
 
 
 @cython.final
@@ -105,6 +108,7 @@ cdef void track_region(PoolWorker* worker, const FoldRegion* region) noexcept no
     cdef bint guarded = worker.is_near_end and lies_in_x(worker, &source)
     cdef Sweep sweep
     taps.index_step, taps.end = first_indices.strides[CHANNELS], <const uint8_t*>worker.x_end
+    taps.flip = plan.flip
     start_sweep(&sweep, &source, &target, &first_indices)
     if lane == sizeof(float):
         track_sweep(worker, &sweep, &taps, guarded, <float*>NULL)
@@ -162,18 +166,19 @@ cdef inline void track_run(
 ) noexcept nogil:
     """Take `length` maxima. Their windows lie side by side or, if it `skips`, at stride 2."""
     cdef const uint8_t* end = taps.end
+    cdef Bytes flip = bit_cast(splat(taps.flip), source)
     cdef Vec[real] best, place, cells
     cdef Mask[real] wins
     cdef Py_ssize_t x, tap
     for x from 0 <= x < length by lanes(values):
-        best = load_cells(source + taps.offsets[0], skips, guarded, end, values)
+        best = load_cells(source + taps.offsets[0], skips, guarded, end, flip, values)
         place = bit_cast(splat(<int32_t>0), values)
         for tap in range(1, taps.count):
-            cells = load_cells(source + taps.offsets[tap], skips, guarded, end, values)
+            cells = load_cells(source + taps.offsets[tap], skips, guarded, end, flip, values)
             wins = less(best, cells) | is_nan(cells)
             best = select(wins, cells, best)
             place = select(wins, bit_cast(splat(taps.places[tap]), values), place)
-        store_up_to(values + x, best, length - x)
+        store_up_to(values + x, bit_cast(bit_cast(best, source) ^ flip, values), length - x)
         store_indices(
             indices + x, length - x, bit_cast(place, &taps.places[0]), first, taps.index_step,
             values,
@@ -183,7 +188,8 @@ cdef inline void track_run(
 
 
 cdef inline Vec[real] load_cells(
-    const uint8_t* source, bint skips, bint guarded, const uint8_t* end, const real* like
+    const uint8_t* source, bint skips, bint guarded, const uint8_t* end, Bytes flip,
+    const real* like,
 ) noexcept nogil:
     cdef Bytes cells = load_before(source, end) if guarded else load(source), more
     if skips:
@@ -192,8 +198,8 @@ cdef inline Vec[real] load_cells(
         if real is float:
             cells = even_elements(cells, more, <MaxFloat32*>NULL)
         else:
-            cells = even_elements(cells, more, <MaxFloat64*>NULL)
-    return bit_cast(cells, like)
+            cells = even_elements(cells, more, <ExtremeFloat64*>NULL)
+    return bit_cast(cells ^ flip, like)
 
 
 cdef inline void store_indices(

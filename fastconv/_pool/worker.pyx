@@ -99,7 +99,7 @@ cdef void apply_loop(
     args.is_near_end = worker.is_near_end and lies_in_x(worker, source)
     args.end = <const uint8_t*>worker.x_end if args.is_near_end else <uint8_t*>PY_SSIZE_T_MAX
     args.ahead = prefetch_distance(worker, source) if args.taps.count else 0
-    args.longest_sum = worker.plan.longest_sum
+    args.longest_sum, args.flip = worker.plan.longest_sum, worker.plan.flip
     run_loop(worker.plan.reduction, args, &sweep)
 
 

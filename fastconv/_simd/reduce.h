@@ -8,9 +8,16 @@ namespace simd {
 
 // Tags that say how to read the bytes, and what to do with them. T may be __int128.
 template <class T> struct Max {};
+template <class T> struct Min {};
 template <class T> struct Sum {};
 
 using Bytes = Vec<uint8_t>;
+
+// The maximum after some bits are flipped. The flip can reverse the order of integers or floats,
+// or make unsigned integers sort as signed ones, so one loop serves all of these.
+template <class T> struct Extreme {
+    Bytes flip;
+};
 
 template <class T> SIMD_INLINE Vec<T> from_bytes(Bytes v) { return {(Raw<T>)v.raw}; }
 template <class T> SIMD_INLINE Bytes to_bytes(Vec<T> v) { return {(Raw<uint8_t>)v.raw}; }
@@ -36,7 +43,16 @@ template <class T> SIMD_INLINE Bytes neutral(const Max<T>*) {
     else return to_bytes(splat(std::numeric_limits<T>::min()));
 }
 
-// Lane by lane, the sum or the larger. NaN propagates.
+template <class T> SIMD_INLINE Bytes neutral(const Min<T>*) {
+    if constexpr (IS_FLOAT<T>) return to_bytes(splat(std::numeric_limits<T>::infinity()));
+    else return to_bytes(splat(std::numeric_limits<T>::max()));
+}
+
+template <class T> SIMD_INLINE Bytes neutral(const Extreme<T>* how) {
+    return neutral((const Max<T>*)nullptr) ^ how->flip;
+}
+
+// Lane by lane, the sum, the larger or the smaller. NaN propagates.
 
 template <class T> SIMD_INLINE Bytes combine(Bytes a, Bytes b, const Sum<T>*) {
     if constexpr (sizeof(T) == 16) {
@@ -48,48 +64,64 @@ template <class T> SIMD_INLINE Bytes combine(Bytes a, Bytes b, const Sum<T>*) {
     }
 }
 
-template <class T> SIMD_INLINE Bytes combine(Bytes a, Bytes b, const Max<T>*) {
+template <class T> SIMD_INLINE Vec<T> pick(Vec<T> x, Vec<T> y, const Max<T>*) { return maximum(x, y); }
+template <class T> SIMD_INLINE Vec<T> pick(Vec<T> x, Vec<T> y, const Min<T>*) { return minimum(x, y); }
+
+template <template <class> class R, class T>
+SIMD_INLINE Bytes combine(Bytes a, Bytes b, const R<T>* how) {
     if constexpr (sizeof(T) == 16) {
+        static_assert(std::is_same_v<R<T>, Max<T>>);
         using Words = Raw<int64_t>;
         Words as_signed = ~high_halves() & INT64_MIN;
         Words x = (Words)a.raw ^ as_signed, y = (Words)b.raw ^ as_signed, above = (Words)(x > y);
         Words wins = repeat_half<1>(above | ((Words)(x == y) & repeat_half<0>(above)));
         return {(Raw<uint8_t>)((wins & (Words)a.raw) | (~wins & (Words)b.raw))};
+    } else if constexpr (!IS_FLOAT<T>) {
+        return to_bytes(pick(from_bytes<T>(a), from_bytes<T>(b), how));
     } else {
         Vec<T> x = from_bytes<T>(a), y = from_bytes<T>(b);
-        if constexpr (!IS_FLOAT<T>) {
-            return to_bytes(maximum(x, y));
-        } else {
 #if SIMD_BYTES == 64
-            if constexpr (sizeof(T) == 4)
-                x.raw = _mm512_mask_max_ps(x.raw, _mm512_cmpord_ps_mask(x.raw, x.raw), x.raw, y.raw);
-            else
-                x.raw = _mm512_mask_max_pd(x.raw, _mm512_cmpord_pd_mask(x.raw, x.raw), x.raw, y.raw);
-            return to_bytes(x);
-#else
-            // A true mask has every bit set, which is a NaN.
-            return {to_bytes(maximum(x, y)).raw | (Raw<uint8_t>)is_nan(x).raw};
-#endif
+        constexpr bool LARGER = std::is_same_v<R<T>, Max<T>>;
+        if constexpr (sizeof(T) == 4) {
+            __mmask16 numbers = _mm512_cmpord_ps_mask(x.raw, x.raw);
+            x.raw = LARGER ? _mm512_mask_max_ps(x.raw, numbers, x.raw, y.raw)
+                           : _mm512_mask_min_ps(x.raw, numbers, x.raw, y.raw);
+        } else {
+            static_assert(LARGER);
+            x.raw = _mm512_mask_max_pd(x.raw, _mm512_cmpord_pd_mask(x.raw, x.raw), x.raw, y.raw);
         }
+        return to_bytes(x);
+#else
+        // A true mask has every bit set, which is a NaN.
+        return {to_bytes(pick(x, y, how)).raw | (Raw<uint8_t>)is_nan(x).raw};
+#endif
     }
 }
 
-// The same for three. `maximum` passes on a NaN in its last operand, so one test serves both steps.
+template <class T> SIMD_INLINE Bytes combine(Bytes a, Bytes b, const Extreme<T>* how) {
+    return combine(a ^ how->flip, b ^ how->flip, (const Max<T>*)nullptr) ^ how->flip;
+}
+
+// The same for three. `pick` passes on a NaN in its last operand, so one test serves both steps.
 template <template <class> class R, class T>
 SIMD_INLINE Bytes combine(Bytes a, Bytes b, Bytes c, const R<T>* how) {
 #if SIMD_BYTES == 32
-    if constexpr (std::is_same_v<R<T>, Max<T>> && IS_FLOAT<T>) {
+    if constexpr (!std::is_same_v<R<T>, Sum<T>> && IS_FLOAT<T>) {
         Vec<T> x = from_bytes<T>(a), y = from_bytes<T>(b);
-        Bytes largest = to_bytes(maximum(maximum(x, y), from_bytes<T>(c)));
+        Bytes best = to_bytes(pick(pick(x, y, how), from_bytes<T>(c), how));
         if constexpr (sizeof(T) == 4)
-            return {largest.raw | (Raw<uint8_t>)_mm256_cmp_ps(x.raw, y.raw, _CMP_UNORD_Q)};
-        else return {largest.raw | (Raw<uint8_t>)_mm256_cmp_pd(x.raw, y.raw, _CMP_UNORD_Q)};
+            return {best.raw | (Raw<uint8_t>)_mm256_cmp_ps(x.raw, y.raw, _CMP_UNORD_Q)};
+        else return {best.raw | (Raw<uint8_t>)_mm256_cmp_pd(x.raw, y.raw, _CMP_UNORD_Q)};
     }
 #endif
     return combine(combine(a, b, how), c, how);
 }
 
-// Turning totals into results: sums of floats are divided, and maxima of bools become 0 or 1.
+template <class T> SIMD_INLINE Bytes combine(Bytes a, Bytes b, Bytes c, const Extreme<T>* how) {
+    return combine(a ^ how->flip, b ^ how->flip, c ^ how->flip, (const Max<T>*)nullptr) ^ how->flip;
+}
+
+// Turning totals into results: sums of floats are divided, and bools become 0 or 1.
 
 template <template <class> class R, class T>
 SIMD_INLINE Bytes divisors_of(double divisor, const R<T>*) {
@@ -171,7 +203,7 @@ SIMD_INLINE Bytes move_elements(Bytes v, Bytes index, const R<T>*) {
 }
 
 // A move that is planned once and made often. Bytes that are not `kept` come out as something that
-// changes no result when combined with `v`: as zeros for a sum, and as they were for a maximum.
+// changes no result when combined with `v`: as zeros for a sum, and else as they were.
 
 struct Shift {
     Bytes index, kept;

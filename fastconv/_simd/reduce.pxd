@@ -6,27 +6,25 @@ ctypedef Vec[uint8_t] Bytes
 
 
 cdef extern from "fastconv/_simd/reduce.h" nogil:
-    ctypedef struct MaxInt8 "simd::Max<int8_t>":
-        pass
-    ctypedef struct MaxInt16 "simd::Max<int16_t>":
-        pass
-    ctypedef struct MaxInt32 "simd::Max<int32_t>":
-        pass
-    ctypedef struct MaxInt64 "simd::Max<int64_t>":
-        pass
-    ctypedef struct MaxInt128 "simd::Max<__int128>":
-        pass
     ctypedef struct MaxUint8 "simd::Max<uint8_t>":
         pass
-    ctypedef struct MaxUint16 "simd::Max<uint16_t>":
-        pass
-    ctypedef struct MaxUint32 "simd::Max<uint32_t>":
-        pass
-    ctypedef struct MaxUint64 "simd::Max<uint64_t>":
+    ctypedef struct MinUint8 "simd::Min<uint8_t>":
         pass
     ctypedef struct MaxFloat32 "simd::Max<float>":
         pass
-    ctypedef struct MaxFloat64 "simd::Max<double>":
+    ctypedef struct MinFloat32 "simd::Min<float>":
+        pass
+    ctypedef struct MaxInt128 "simd::Max<__int128>":
+        pass
+    ctypedef struct ExtremeInt8 "simd::Extreme<int8_t>":
+        pass
+    ctypedef struct ExtremeInt16 "simd::Extreme<int16_t>":
+        pass
+    ctypedef struct ExtremeInt32 "simd::Extreme<int32_t>":
+        pass
+    ctypedef struct ExtremeInt64 "simd::Extreme<int64_t>":
+        pass
+    ctypedef struct ExtremeFloat64 "simd::Extreme<double>":
         pass
     ctypedef struct SumInt16 "simd::Sum<int16_t>":
         pass
@@ -62,19 +60,18 @@ cdef extern from "fastconv/_simd/reduce.h" namespace "simd" nogil:
     void store_first(uint8_t* target, Bytes v, Py_ssize_t size, const void* how)
 
 
-# `how` is a null pointer to one of these.
+# `how` points to one of these. Only an `Extreme` is read: it is a vector of the bits to flip.
 ctypedef fused reduction:
-    MaxInt8
-    MaxInt16
-    MaxInt32
-    MaxInt64
-    MaxInt128
     MaxUint8
-    MaxUint16
-    MaxUint32
-    MaxUint64
+    MinUint8
     MaxFloat32
-    MaxFloat64
+    MinFloat32
+    MaxInt128
+    ExtremeInt8
+    ExtremeInt16
+    ExtremeInt32
+    ExtremeInt64
+    ExtremeFloat64
     SumInt16
     SumInt32
     SumInt128

@@ -72,6 +72,11 @@ def _maximum(values: Array, windows: Windows, ignore_nan: bool) -> tuple[Array, 
     return values, indices
 
 
+def _reversed_order(values: Array) -> Array:
+    """Map the values of a dtype onto each other, so that the smallest becomes the largest."""
+    return -values if is_float(values.dtype) else ~values
+
+
 def _deliver_maximum(
     pair: tuple[Array, Array], x: Array, return_indices: bool, channels_last: bool, out: Any
 ) -> Any:
@@ -120,8 +125,9 @@ def _average(
 
 
 @np.errstate(all="ignore")
-def max_pool(
+def extreme_pool(
     rank: int,
+    minimises: bool,
     x: Any,
     kernel_size: Any,
     stride: Any,
@@ -137,8 +143,9 @@ def max_pool(
     batch = to_batch(x, rank, channels_last)
     stride = stride_or(stride, kernel_size)
     axes = forward_axes(batch.shape[2:], kernel_size, stride, padding, dilation, ceil_mode)
-    pair = _maximum(batch, _sliding_windows(axes, batch.shape[2:]), ignore_nan)
-    return _deliver_maximum(pair, x, return_indices, channels_last, out)
+    reverse = _reversed_order if minimises else np.asarray
+    values, indices = _maximum(reverse(batch), _sliding_windows(axes, batch.shape[2:]), ignore_nan)
+    return _deliver_maximum((reverse(values), indices), x, return_indices, channels_last, out)
 
 
 @np.errstate(all="ignore")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ._dtypes import Array
-from ._pool import adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool, max_unpool
+from ._pool import adaptive_avg_pool, adaptive_max_pool, avg_pool, extreme_pool, max_unpool
 
 
 def max_pool1d(
@@ -20,7 +20,7 @@ def max_pool1d(
     out: Any = None,
 ) -> Any:
     """Plain NumPy twin of `fastconv.max_pool1d`."""
-    return max_pool(1, **locals())
+    return extreme_pool(1, False, **locals())
 
 
 def max_pool2d(
@@ -37,7 +37,7 @@ def max_pool2d(
     out: Any = None,
 ) -> Any:
     """Plain NumPy twin of `fastconv.max_pool2d`."""
-    return max_pool(2, **locals())
+    return extreme_pool(2, False, **locals())
 
 
 def max_pool3d(
@@ -54,7 +54,58 @@ def max_pool3d(
     out: Any = None,
 ) -> Any:
     """Plain NumPy twin of `fastconv.max_pool3d`."""
-    return max_pool(3, **locals())
+    return extreme_pool(3, False, **locals())
+
+
+def min_pool1d(
+    x: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+    out: Any = None,
+) -> Any:
+    """Plain NumPy twin of `fastconv.min_pool1d`."""
+    return extreme_pool(1, True, **locals())
+
+
+def min_pool2d(
+    x: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+    out: Any = None,
+) -> Any:
+    """Plain NumPy twin of `fastconv.min_pool2d`."""
+    return extreme_pool(2, True, **locals())
+
+
+def min_pool3d(
+    x: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool | str = False,
+    return_indices: bool = False,
+    *,
+    ignore_nan: bool = False,
+    channels_last: bool = False,
+    out: Any = None,
+) -> Any:
+    """Plain NumPy twin of `fastconv.min_pool3d`."""
+    return extreme_pool(3, True, **locals())
 
 
 def avg_pool1d(
