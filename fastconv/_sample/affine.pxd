@@ -2,7 +2,10 @@
 #
 # Each coordinate of the output adds a *term* to a position, which is tabulated once for a block.
 # A position is always summed as x + (((y + z) + offset) + centre), whichever of the output's axes
-# the row follows, so that ties fall the same way in every memory order.
+# the row follows, so that ties fall the same way in every memory order. A homography's rows
+# are summed in the same way, and the centre is added after the division.
+
+from libc.math cimport copysign, fabs, fmax, frexp, isfinite, ldexp
 
 from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_box
@@ -12,17 +15,39 @@ from fastconv._simd.vec cimport Vec, iota, load, splat, store
 
 from .groups cimport DOUBLES
 from .positions cimport Locator, RowPositions
-from .sampling cimport MAX_RANK, Frame, Warp
+from .sampling cimport MAX_RANK, MAX_ROWS, Frame, Warp, is_homography
 
 
 cdef inline void read_matrix(Locator* locator, Py_ssize_t image) noexcept nogil:
     cdef const Tensor* theta = &locator.warp.theta
     cdef Box box
     clear(&box)
-    add_axis(&box, theta.shape[H], theta.strides[H], MAX_RANK + 1)
+    add_axis(&box, theta.shape[H], theta.strides[H], MAX_ROWS)
     add_axis(&box, theta.shape[W], theta.strides[W], 1)
     read_box(&locator.matrix[0][0], theta.data + image * theta.strides[N], theta.format, &box)
-    locator.image = image
+    locator.image, locator.matrix_scale = image, 1
+    cdef double* first = locator.matrix[0]
+    cdef double* last = locator.matrix[locator.warp.rank - 1]
+    cdef int column
+    for column in range(theta.shape[W] if locator.warp.reversed else 0):
+        first[column], last[column] = last[column], first[column]
+    if is_homography(locator.warp):
+        normalise_matrix(locator)
+
+
+cdef inline void normalise_matrix(Locator* locator) noexcept nogil:
+    """Scale a homography exactly, so that its multiples neither overflow nor differ in sign."""
+    cdef int rank = locator.warp.rank, exponent = 0, row, column
+    cdef double largest = 0, sign = 1
+    for column in range(rank + 1):
+        largest = fmax(largest, fabs(locator.matrix[rank][column]))
+        sign = locator.matrix[rank][column] or sign
+    if isfinite(largest):
+        frexp(largest, &exponent)
+    locator.matrix_scale = copysign(ldexp(1, min(-exponent, 1023)), sign)
+    for row in range(rank + 1):
+        for column in range(rank + 1):
+            locator.matrix[row][column] *= locator.matrix_scale
 
 
 cdef inline void tabulate_terms(Locator* locator, int source, Range cells) noexcept nogil:
@@ -34,10 +59,10 @@ cdef inline void tabulate_terms(Locator* locator, int source, Range cells) noexc
     cdef Py_ssize_t i
     cdef int coordinate
     locator.term_cells[source] = cells
-    for coordinate in range(warp.rank):
+    for coordinate in range(warp.theta.shape[H]):
         terms = locator.terms[source] + coordinate * locator.term_pitch[source]
         radius = splat(warp.image_frames[coordinate].radius)
-        centre = splat(warp.image_frames[coordinate].centre)
+        centre = splat(centre_of(warp, coordinate))
         factor = splat(locator.matrix[coordinate][source])
         for i from 0 <= i < cells.count by DOUBLES:
             # Dividing last keeps an identity and aligned corners on whole pixels.
@@ -54,6 +79,28 @@ cdef inline double offset_of(const Locator* locator, int coordinate) noexcept no
     return locator.matrix[coordinate][warp.rank] * warp.image_frames[coordinate].radius
 
 
+cdef inline double centre_of(const Warp* warp, int coordinate) noexcept nogil:
+    return 0 if is_homography(warp) else warp.image_frames[coordinate].centre
+
+
+cdef inline void divide_positions(Locator* locator, RowPositions* positions) noexcept nogil:
+    """Divide a homography's rows by its last. A reciprocal would move whole pixels and ties."""
+    cdef int rank = locator.warp.rank, coordinate
+    cdef const double* denominators = positions.along[rank]
+    cdef const double* numerators
+    cdef double* table
+    # Adding 0 turns -0 into 0, so that only a numerator gives an infinity its sign.
+    cdef Vec[double] lower = splat(positions.shift[rank] + 0.0), upper
+    cdef Py_ssize_t x
+    for coordinate in range(rank):
+        numerators, upper = positions.along[coordinate], splat(positions.shift[coordinate])
+        table = locator.table + coordinate * locator.table_pitch
+        for x from 0 <= x < locator.block.width by DOUBLES:
+            store(table + x, (load(numerators + x) + upper) / (load(denominators + x) + lower))
+        positions.along[coordinate] = table
+        positions.shift[coordinate] = locator.warp.image_frames[coordinate].centre
+
+
 cdef inline void apply_matrix(
     Locator* locator, int rank, Py_ssize_t layer, Py_ssize_t row, RowPositions* positions
 ) noexcept nogil:
@@ -68,16 +115,16 @@ cdef inline void apply_matrix(
             tabulate_matrix(locator, rank, 1, layer, row)
         else:
             tabulate_matrix(locator, rank, 2, layer, row)
-        for coordinate in range(rank):
+        for coordinate in range(warp.theta.shape[H]):
             positions.along[coordinate] = locator.table + coordinate * locator.table_pitch
             positions.shift[coordinate] = 0
         return
     # Only one operand of the last addition changes along this row, so it needs no table of sums.
-    for coordinate in range(rank):
+    for coordinate in range(warp.theta.shape[H]):
         total = term_of_row(locator, 1 - along_row, coordinate, layer, row)[0]
         if rank == 3:
             total = total + term_of_row(locator, 2, coordinate, layer, row)[0]
-            total = total + offset_of(locator, coordinate) + warp.image_frames[coordinate].centre
+            total = total + offset_of(locator, coordinate) + centre_of(warp, coordinate)
         positions.along[coordinate] = term_of_row(locator, along_row, coordinate, layer, row)
         positions.shift[coordinate] = total
 
@@ -107,10 +154,10 @@ cdef inline void tabulate_matrix(
     cdef int coordinate, source
     for source in range(rank):
         steps[source] = locator.warp.output_axis[source] == H
-    for coordinate in range(rank):
+    for coordinate in range(locator.warp.theta.shape[H]):
         table = locator.table + coordinate * locator.table_pitch
         offset = splat(offset_of(locator, coordinate))
-        centre = splat(locator.warp.image_frames[coordinate].centre)
+        centre = splat(centre_of(locator.warp, coordinate))
         for z in range(layer, layer + layers):
             for source in range(rank):
                 starts[source] = term_of_row(locator, source, coordinate, z, row)

@@ -114,7 +114,7 @@ def affine_sample(
     channels_last: bool = False,
     out: Array | None = None,
 ) -> Array:
-    """Warp an image or a volume by an affine map, with no grid in memory.
+    """Warp an image or a volume by an affine map or a homography, with no grid in memory.
 
     The result is that of `grid_sample` on a float64 grid.
 
@@ -124,12 +124,13 @@ def affine_sample(
         Shape ``([[N,] C,] [D,] H, W)``.
     theta : array_like
         Shape ``([N,] 2, 3)`` or ``([N,] 3, 4)``. It maps the output's ``(x, y[, z], 1)`` to the
-        input's. One matrix may serve the whole batch.
+        input's. One matrix may serve the whole batch. With one more row it is a homography: the
+        coordinates are divided by what that row gives.
     size : sequence of int, optional
         The output's ``([D,] H, W)``. By default that of `x`.
     units : {"normalized", "pixels"}
         Of both the output and the input. With "pixels", `theta` is the matrix that
-        ``cv2.warpAffine`` takes with ``WARP_INVERSE_MAP``.
+        ``cv2.warpAffine`` or ``cv2.warpPerspective`` takes with ``WARP_INVERSE_MAP``.
     mode, padding_mode, align_corners, fill, ties, nonfinite, channels_last, out
         As in `grid_sample`.
 
@@ -157,13 +158,13 @@ def affine_sample(
 def affine_grid(
     theta: ArrayLike, size: Ints, align_corners: bool = False, *, out: Array | None = None
 ) -> Array:
-    """Make the grid of an affine map, for `grid_sample`.
+    """Make the grid of an affine map or a homography, for `grid_sample`.
 
     Parameters
     ----------
     theta : array_like
         Shape ``([N,] 2, 3)`` or ``([N,] 3, 4)``. It maps the output's normalised
-        ``(x, y[, z], 1)`` to the input's.
+        ``(x, y[, z], 1)`` to the input's. With one more row it is a homography.
     size : sequence of int
         The output's ``([D,] H, W)``, or its ``(N, C, [D,] H, W)``.
     align_corners : bool
@@ -188,7 +189,7 @@ def affine_grid(
     """
     align_corners = check_alignment(align_corners)
     theta = as_theta(theta)
-    rank, batch_axis = theta.shape[-2], theta.shape[:-2]
+    rank, batch_axis = theta.shape[-1] - 1, theta.shape[:-2]
     given = freeze(size, "size")
     if isinstance(given, tuple) and len(given) == rank + 2:
         batch_axis, given = per_axis(given, "size", rank + 2, 0)[:1], given[2:]

@@ -6,8 +6,6 @@ They would take most of the time of a tiny call, so their results are cached.
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fastconv._core.arguments import as_flag, per_axis
 from fastconv._core.arrays import as_array
 from fastconv._core.dtypes import FLOAT64, Array, DType, native, type_code
@@ -24,6 +22,7 @@ GRID_AXES = {
     (3, 4): (None, 3, 0, 1, 2),
     (3, 5): (0, 4, 1, 2, 3),
 }
+_VOLUME_HINT = "; the 3 by 3 matrix of a volume needs its offsets as a fourth column"
 
 
 class CheckedCall(NamedTuple):
@@ -73,7 +72,7 @@ def check_affine_call(
             "units must be 'normalized' or 'pixels' for an affine map, got 'flow': add the "
             "identity to theta, and pass units='pixels'"
         )
-    rank = theta[-2]
+    rank = theta[-1] - 1
     layout = layout_of(shape, rank, channels_last)
     cells = layout.spatial if size is None else spatial_size(size, rank)
     check_batch(theta, 2, "theta", layout.batch)
@@ -106,10 +105,10 @@ def _check_image(
 
 def as_theta(value: Any) -> Array:
     theta = as_array(value, "theta")
-    if theta.ndim not in (2, 3) or theta.shape[-2:] not in ((2, 3), (3, 4)):
+    if theta.ndim not in (2, 3) or theta.shape[-2:] not in ((2, 3), (3, 3), (3, 4), (4, 4)):
         raise ValueError(
-            f"theta has shape {theta.shape}, but must be ([N,] 2, 3) or ([N,] 3, 4)"
-            f"{_theta_hint(theta)}"
+            f"theta has shape {theta.shape}, but must be ([N,] 2, 3) for an image or "
+            "([N,] 3, 4) for a volume, with one more row for a homography"
         )
     return theta
 
@@ -128,8 +127,8 @@ def spatial_size(size: Any, rank: int) -> Shape:
     """Check a size that has been frozen."""
     if isinstance(size, tuple) and len(size) not in (1, rank):
         raise ValueError(
-            f"size must be the output's ({', '.join('DHW'[-rank:])}), since theta is {rank} by "
-            f"{rank + 1}, got {size}"
+            f"size must be the output's ({', '.join('DHW'[-rank:])}), since theta has {rank + 1} "
+            f"columns, got {size}{_VOLUME_HINT * (len(size) == rank + 1 == 3)}"
         )
     return per_axis(size, "size", rank, 0)
 
@@ -155,20 +154,3 @@ def _grid_hint(shape: Shape) -> str:
     if shape[-1:] == (3,) and len(shape) == 3:
         return "; pass a list of points for each volume as points[:, None, None]"
     return ""
-
-
-def _theta_hint(theta: Array) -> str:
-    """Only the last row of an affine matrix may be dropped: any other changes the map."""
-    if theta.ndim not in (2, 3) or theta.shape[-2:] not in ((3, 3), (4, 4)):
-        return ""
-    last_row = np.eye(theta.shape[-1])[-1]
-    if (theta[..., -1, :].astype(np.float64) == last_row).all():
-        hint = "; drop a homogeneous matrix's last row with theta[..., :-1, :]"
-    else:
-        hint = (
-            "; a perspective matrix is not affine: map the points with it, divide them by their "
-            "last coordinate, and pass them to grid_sample"
-        )
-    if theta.shape[-1] == 3:
-        hint += "; the 3 by 3 matrix of a volume needs its offsets as a fourth column"
-    return hint

@@ -98,7 +98,6 @@ cdef void reverse_coordinates_if_denser(Sampling* sampling) noexcept nogil:
     if warp.reversed:
         swap_axes(&sampling.image, slowest, W)
         reverse_axis(&warp.grid, C)
-        reverse_axis(&warp.theta, H)
 
 
 cdef int crossing_axis(const Sampling* sampling) noexcept nogil:
@@ -147,6 +146,7 @@ cdef void plan_warp(
         if units == NORMALIZED and image:
             length = image.shape[axis]
             warp.image_frames[coordinate] = Frame((length - align_corners) / 2, (length - 1) / 2)
+    warp.image_frames[warp.rank] = Frame(1, 0)  # for a homography's denominator
     for _pass in range(2):  # a bubble sort
         for axis in range(D, W):
             if is_denser(out, axis, axis + 1):

@@ -2,7 +2,7 @@ from fastconv._shared.scratch cimport Scratch
 from fastconv._shared.sizes cimport Range
 from fastconv._shared.tensor cimport Tensor
 
-from .sampling cimport MAX_RANK, SampleBlocking, SampleBlock, Warp
+from .sampling cimport MAX_RANK, MAX_ROWS, SampleBlocking, SampleBlock, Warp
 
 # One thread's means of finding the points of a block.
 ctypedef struct Locator:
@@ -12,7 +12,8 @@ ctypedef struct Locator:
     Tensor grid  # the block's points, as floats or doubles with dense rows
     Py_ssize_t grid_ahead  # bytes to the same place in the next block, for prefetching
     Py_ssize_t image  # whose matrix this is
-    double matrix[MAX_RANK][MAX_RANK + 1]
+    double matrix[MAX_ROWS][MAX_ROWS]
+    double matrix_scale  # what theta was multiplied by
     # For each coordinate of the output, what its cells add to each coordinate of the position.
     Range term_cells[MAX_RANK]
     Py_ssize_t term_pitch[MAX_RANK]
@@ -29,8 +30,8 @@ ctypedef struct LocatorPieces:
 # Point i of a row lies at `along[coordinate][i] + shift[coordinate]`. A row that is shorter than a
 # vector of floats is filled up with other points.
 ctypedef struct RowPositions:
-    const double* along[MAX_RANK]
-    double shift[MAX_RANK]
+    const double* along[MAX_ROWS]
+    double shift[MAX_ROWS]
 
 cdef LocatorPieces reserve_locator(
     Scratch scratch, const Warp* warp, const SampleBlocking* blocking

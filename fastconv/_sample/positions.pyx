@@ -1,8 +1,7 @@
 """The first stage: where the points of a row lie in the image, in float64 pixels.
 
-A position is a scaled point of the grid, an affine function of the output's cell, or their sum,
-which is a flow. Later stages see only the `RowPositions`, so another kind of warp, such as a
-projective one, is one more step in `locate_row`.
+A position is a scaled point of the grid, an affine or projective function of the output's cell, or
+the sum of a point and a cell, which is a flow. Later stages see only the `RowPositions`.
 """
 
 from libc.float cimport DBL_MAX
@@ -16,10 +15,11 @@ from fastconv._simd.convert cimport load_up_to
 from fastconv._simd.fields cimport load_fields
 from fastconv._simd.vec cimport Mask, Vec, iota, less, load, prefetch_far, select, splat, store
 
-from .affine cimport apply_matrix, read_matrix, tabulate_terms
+from .affine cimport apply_matrix, divide_positions, read_matrix, tabulate_terms
 from .blocks cimport largest_block, points_in, reverse_axis, stage_for
 from .groups cimport DOUBLES, FLOATS
 from .padding cimport clamp_lanes, is_finite
+from .sampling cimport is_homography
 
 
 cdef inline Py_ssize_t pitch_for(Py_ssize_t count) noexcept nogil:
@@ -31,7 +31,8 @@ cdef LocatorPieces reserve_locator(
     Scratch scratch, const Warp* warp, const SampleBlocking* blocking
 ) except *:
     cdef SampleBlock block = largest_block(blocking)
-    cdef Py_ssize_t point_bytes = warp.rank * sizeof(double), cells, staged = 0
+    cdef Py_ssize_t point_bytes = (warp.rank + is_homography(warp)) * sizeof(double)
+    cdef Py_ssize_t cells, staged = 0
     cdef LocatorPieces pieces
     cdef int coordinate
     for coordinate in range(warp.rank if warp.theta.data else 0):
@@ -128,6 +129,8 @@ cdef void locate_row(
         apply_matrix(locator, 2, layer, row, positions)
     elif warp.theta.data:
         apply_matrix(locator, 3, layer, row, positions)
+    if is_homography(warp):
+        divide_positions(locator, positions)
     if warp.grid.data:
         apply_grid(locator, layer, row, Range(0, locator.block.width), positions)
     fill_up_short_row(locator, positions)

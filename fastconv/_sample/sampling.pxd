@@ -5,10 +5,11 @@
 # may stand for any of the coordinates.
 
 from fastconv._shared.sizes cimport Range
-from fastconv._shared.tensor cimport AXES, Tensor
+from fastconv._shared.tensor cimport AXES, H, Tensor
 
 cdef enum:
     MAX_RANK = 3
+    MAX_ROWS = MAX_RANK + 1  # of a matrix: a homography has one for its denominator
     MAX_TAPS = 4  # along one axis: 1 for nearest, 2 for linear, 4 for cubic
     MAX_FIELDS = 4  # of a pixel, that are blended together with a point in each lane
     MAX_RUN_PAIRS = MAX_TAPS * MAX_TAPS * MAX_TAPS // 2
@@ -52,9 +53,9 @@ ctypedef struct Frame:
 ctypedef struct Warp:
     int rank
     Tensor grid  # with the coordinates along C. Its data is NULL if there is no grid.
-    Tensor theta  # a matrix along H and W. Likewise.
+    Tensor theta  # a matrix along H and W. Likewise. A square one is a homography.
     int output_axis[MAX_RANK]  # D, H or W, for each coordinate
-    Frame image_frames[MAX_RANK]
+    Frame image_frames[MAX_ROWS]
     Frame output_frames[MAX_RANK]
     bint reversed  # the position's coordinates are z, y, x, as the image is in Fortran order
     bint double_grid  # the grid's points are read as doubles, not as floats
@@ -111,6 +112,10 @@ ctypedef struct Sampling:
     bint float_cells  # float lanes hold every cell and offset
     bint stages_out  # a block is made in scratch, and then copied to `out`
     Py_ssize_t lanes  # points in a group
+
+
+cdef inline bint is_homography(const Warp* warp) noexcept nogil:
+    return warp.theta.shape[H] > warp.rank
 
 
 cdef inline Py_ssize_t fields_of(const PixelAccess* access, Py_ssize_t channels) noexcept nogil:

@@ -39,21 +39,32 @@ def _frame(size: Sequence[int], align_corners: bool) -> tuple[Array, Array]:
 
 
 def _matrices(theta: Array) -> Array:
-    """Return `theta` as float64 (N, d, d + 1)."""
-    if theta.ndim not in (2, 3) or theta.shape[-2:] not in ((2, 3), (3, 4)):
-        raise ValueError(f"theta must have shape ([N,] d, d + 1), got {theta.shape}")
-    return (theta if theta.ndim == 3 else theta[None]).astype(np.float64)
+    """Return `theta` as float64 (N, d + 1, d + 1) if it is a homography, or else (N, d, d + 1)."""
+    if theta.ndim not in (2, 3) or theta.shape[-2:] not in ((2, 3), (3, 3), (3, 4), (4, 4)):
+        raise ValueError(f"theta must have shape ([N,] d or d + 1, d + 1), got {theta.shape}")
+    matrices = (theta if theta.ndim == 3 else theta[None]).astype(np.float64)
+    for matrix in matrices if theta.shape[-2] == theta.shape[-1] else ():
+        # Of all its multiples, take one of a modest size whose last row ends in a positive number.
+        sign = np.sign([1, *matrix[-1][matrix[-1] != 0]][-1])
+        matrix[:] = sign * np.ldexp(matrix, -np.frexp(np.abs(matrix[-1]).max())[1])
+    return matrices
+
+
+def _project(points: Array, rank: int) -> Array:
+    """Divide by the last coordinate, if there is one more than the rank. -0 counts as 0."""
+    return points if points.shape[-1] == rank else points[..., :-1] / (points[..., -1:] + 0.0)
 
 
 def _transform(matrices: Array, size: Sequence[int], align_corners: bool, radius: Any) -> Array:
     """Map the normalised positions of `size` cells, and scale each coordinate by `radius`."""
     own_radius, centre = _frame(size, align_corners)
     offsets = (_positions(size) - centre)[..., None, :]
-    radius = np.reshape(radius, (-1, 1))
+    radius = np.append(np.broadcast_to(radius, len(size)), 1)[: matrices.shape[1], None]
     # Dividing last keeps an identity warp on whole pixels. A lone cell lies at 0.
     scaled = offsets * radius / np.maximum(own_radius, 0.5)
     matrices = np.expand_dims(matrices, tuple(range(1, len(size) + 1)))
-    return np.asarray((matrices[..., :-1] * scaled).sum(-1) + matrices[..., -1] * radius[:, 0])
+    points = (matrices[..., :-1] * scaled).sum(-1) + matrices[..., -1] * radius[:, 0]
+    return _project(points, len(size))
 
 
 @np.errstate(all="ignore")
@@ -97,7 +108,7 @@ def affine_grid(
     """Plain NumPy twin of `fastconv.affine_grid`."""
     theta = intake(theta)
     matrices = _matrices(theta)
-    rank, batch_axis = matrices.shape[1], theta.shape[:-2]
+    rank, batch_axis = matrices.shape[2] - 1, theta.shape[:-2]
     if np.size(size) == rank + 2:  # (N, C, *spatial)
         batch_axis, size = (size[0],), size[2:]
     grid = _transform(matrices, integers(size, rank, 0), align_corners, radius=1.0)
@@ -129,12 +140,12 @@ def affine_sample(
         raise ValueError("an affine map has no units='flow'")
     x, theta = intake(x), intake(theta)
     matrices = _matrices(theta)
-    rank = matrices.shape[1]
+    rank = matrices.shape[2] - 1
     batch = to_batch(x, rank, channels_last)
     size = integers(batch.shape[2:] if size is None else size, rank, 0)
     if units == "pixels":
         homogeneous = np.concatenate([_positions(size), np.ones((*size, 1))], axis=-1)
-        points = np.einsum("nij,...j->n...i", matrices, homogeneous)
+        points = _project(np.einsum("nij,...j->n...i", matrices, homogeneous), rank)
     else:
         radius, centre = _frame(batch.shape[2:], align_corners)
         points = _transform(matrices, size, align_corners, radius) + centre

@@ -45,3 +45,9 @@ def mixed_grid(rng, size, rank, reach=1.6):
 
 def random_theta(rng, batch, rank):
     return np.eye(rank, rank + 1) + rng.uniform(-0.4, 0.4, (batch, rank, rank + 1))
+
+
+def random_homography(rng, batch, rank, extent=1):
+    """Its horizon lies well beyond coordinates of size `extent`."""
+    last_row = np.eye(rank + 1)[-1] + rng.uniform(-0.2, 0.2, (batch, 1, rank + 1)) / extent
+    return np.concatenate([random_theta(rng, batch, rank), last_row], axis=1)

@@ -57,7 +57,8 @@ def test_bad_arguments_are_named(changes, error, message):
 @pytest.mark.parametrize(
     ("theta", "size", "error", "message"),
     [
-        (np.eye(3), (4, 4), ValueError, "last row"),
+        (np.eye(3), (4, 4, 4), ValueError, "fourth column"),
+        (np.eye(4, 3), (4, 4), ValueError, "theta has shape"),
         (np.zeros(6), (4, 4), ValueError, "theta has shape"),
         (np.eye(2, 3), (4, 4, 4), ValueError, r"size must be the output's \(H, W\)"),
         (np.eye(2, 3), (4, -1), ValueError, "size must be at least 0"),
@@ -86,17 +87,6 @@ def message_of(function, *arguments):
     with pytest.raises(ValueError) as refusal:
         function(*arguments)
     return str(refusal.value)
-
-
-@pytest.mark.parametrize("rank", [2, 3])
-def test_only_an_affine_matrix_may_drop_its_last_row(rank):
-    x, affine = np.zeros((4,) * rank), np.tile(np.eye(rank + 1), (2, 1, 1))
-    assert "theta[..., :-1, :]" in message_of(affine_sample, x, affine)
-    for column in range(rank + 1):
-        perspective = affine.copy()
-        perspective[1, -1, column] += 0.01
-        message = message_of(affine_sample, x, perspective)
-        assert "grid_sample" in message and ":-1" not in message
 
 
 @pytest.mark.parametrize(("batch", "rank"), [((), 2), ((), 3), ((4,), 3)])

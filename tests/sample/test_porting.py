@@ -16,6 +16,8 @@ MANUAL = Path(__file__).parents[2] / "docs" / "sampling.md"
 HEIGHT, WIDTH = 9, 11
 # Quarters of a pixel are exact in every library, and many of them are ties. So is the inverse.
 MATRIX = np.array([[0.5, 0.25, -2.0], [-0.5, 0.75, 2.5]])
+# Its horizon lies outside the image, and so does that of its inverse.
+HOMOGRAPHY = np.vstack([MATRIX, [1 / 32, 0, 1]])
 
 
 def rows(library, kind):
@@ -43,7 +45,8 @@ def tied(ours, names):
         return grid
 
     def through_matrix(x, theta, size, **_):
-        return np.stack([*np.indices(size)[::-1], np.ones(size)], -1) @ theta.T
+        points = np.stack([*np.indices(size)[::-1], np.ones(size)], -1) @ theta.T
+        return points if len(theta) == 2 else points[..., :2] / points[..., 2:]
 
     points = run(ours, names | {"grid_sample": on_grid, "affine_sample": through_matrix})
     ties = points % 1 == 0.5
@@ -60,7 +63,7 @@ def names(rng):
 def test_opencv(rng, names, dtype):
     cv2 = pytest.importorskip("cv2")
     names |= {"cv2": cv2, "m": MATRIX, "x": rng.uniform(0, 255, (HEIGHT, WIDTH, 3)).astype(dtype)}
-    names |= {"h": 6, "w": 8}  # so that no point lies 16 pixels outside
+    names |= {"p": HOMOGRAPHY, "h": 6, "w": 8}  # so that no point lies 16 pixels outside
     for call, padding in itertools.product(rows("OpenCV", "call"), rows("OpenCV", "padding")):
         function = re.match(r"cv2\.(\w+)", call[0])[1]
         for mode in rows("OpenCV", f"mode(?: of {function})?"):
