@@ -32,6 +32,9 @@ from fastconv._pool.api import (
     max_unpool1d,
     max_unpool2d,
     max_unpool3d,
+    min_pool1d,
+    min_pool2d,
+    min_pool3d,
 )
 from fastconv._sample.api import affine_grid, affine_sample, grid_sample
 from fastconv.axes import MatMulAxes
@@ -70,6 +73,9 @@ __all__ = [
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "min_pool1d",
+    "min_pool2d",
+    "min_pool3d",
     "qmatmul",
     "set_num_threads",
     "shapes",

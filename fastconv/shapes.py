@@ -29,7 +29,8 @@ def _checked_rank(rank: int, source: str) -> int:
 def _convolved_shape(x_shape: Any, weight_shape: Any, options: Options) -> tuple[int, ...]:
     x_shape, weight_shape = _as_shape(x_shape, "x_shape"), _as_shape(weight_shape, "weight_shape")
     axes = len(weight_shape)
-    rank = _checked_rank(axes - 2 if axes > 2 else axes, f"weight_shape {weight_shape}")
+    is_bare = axes < 3 or axes == 3 < len(x_shape)
+    rank = _checked_rank(axes if is_bare else axes - 2, f"weight_shape {weight_shape}")
     _, _, result = resolve(layout_of(x_shape, rank, options.channels_last), weight_shape, options)
     return result.shape
 
@@ -46,7 +47,8 @@ def conv_output_shape(
 ) -> tuple[int, ...]:
     """Return the shape that `conv1d`, `conv2d` or `conv3d` gives.
 
-    The weight's shape tells the rank, as it does for `Conv`.
+    The weight's shape tells the rank, as it does for `Conv`. Three axes are a bare kernel only if
+    `x` has more.
 
     Examples
     --------

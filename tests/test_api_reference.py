@@ -80,4 +80,8 @@ def test_the_signatures_are_current(name):
             expected = parameters_of(getattr(fastconv, entry))
         if name == "fastconv.dask":
             expected = [parameter for parameter in expected if parameter[0] != "out"]
-        assert parameters_of(value) == expected, entry
+        actual = parameters_of(value)
+        if name == "fastconv.grad":
+            assert (actual[0][0], actual[-2][0]) == ("dy", "wrt"), entry
+            del actual[0], actual[-2]
+        assert actual == expected, entry

@@ -27,6 +27,9 @@ from ._pool_api import (
     max_unpool1d,
     max_unpool2d,
     max_unpool3d,
+    min_pool1d,
+    min_pool2d,
+    min_pool3d,
 )
 from ._sample import affine_grid, affine_sample, grid_sample
 
@@ -56,6 +59,9 @@ __all__ = [
     "max_unpool1d",
     "max_unpool2d",
     "max_unpool3d",
+    "min_pool1d",
+    "min_pool2d",
+    "min_pool3d",
     "qmatmul",
 ]
 
