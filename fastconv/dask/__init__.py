@@ -20,6 +20,9 @@ from fastconv.dask._pool import (
     max_pool1d,
     max_pool2d,
     max_pool3d,
+    min_pool1d,
+    min_pool2d,
+    min_pool3d,
 )
 from fastconv.dask._sample import grid_sample
 
@@ -38,4 +41,7 @@ __all__ = [
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
+    "min_pool1d",
+    "min_pool2d",
+    "min_pool3d",
 ]

@@ -1,9 +1,9 @@
-"""Lazy affine warps, in which each output chunk reads only the box that maps to it."""
+"""Lazy warps by a matrix, in which each output chunk reads only the box that maps to it."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask
 import dask.array as da
@@ -30,49 +30,10 @@ from fastconv.dask._graph import (
     sizes_between,
     stand_in,
 )
+from fastconv.dask._mapping import Mapping
 from fastconv.dask._sample import Edges, for_channels
 
 _SLAB_POINTS = 1 << 16  # a chunk's positions are tabulated about this many at a time
-
-
-class _Map(NamedTuple):
-    """An affine map from output cells to pixels. Its vectors are in ``(x, y[, z])`` order.
-
-    A matrix shifted to each chunk would round differently from the in-memory warp, and so tip
-    ties and whole pixels the other way. These positions are summed in the kernel's own order.
-    """
-
-    theta: Array
-    scale: Array
-    centre: Array
-    output_scale: Array
-    output_centre: Array
-
-    @classmethod
-    def of(cls, theta: Array, lengths: Sizes, size: Sizes, options: dict[str, Any]) -> "_Map":
-        source, target = np.array(lengths[::-1], float), np.array(size[::-1], float)
-        if options["units"] == "pixels":
-            return cls(theta, *[np.ones_like(source), np.zeros_like(source)] * 2)
-        aligned = options["align_corners"]
-        output_scale = np.maximum(target - aligned, 1) / 2
-        return cls(theta, (source - aligned) / 2, (source - 1) / 2, output_scale, (target - 1) / 2)
-
-    @np.errstate(all="ignore")
-    def positions(self, outputs: list[Any]) -> Array:
-        """Return the grid for these cells of each output axis, given in the array's order."""
-        rank, offsets = len(outputs), np.ix_(*outputs)[::-1]
-        theta = np.expand_dims(np.moveaxis(self.theta, 0, -1), tuple(range(3, 3 + rank)))
-        grid = np.empty((len(self.theta), *map(len, outputs), rank))
-        for axis, scale in enumerate(self.scale):
-            columns, *others = (
-                factor * ((cells - centre) * scale / radius)
-                for factor, cells, centre, radius in zip(
-                    theta[axis], offsets, self.output_centre, self.output_scale
-                )
-            )
-            rows = sum(others) + theta[axis, rank] * scale + self.centre[axis]
-            np.add(rows, columns, out=grid[..., axis])
-        return grid
 
 
 def affine_sample(
@@ -109,15 +70,15 @@ def affine_sample(
     dtype = fastconv.affine_sample(stand_in(image), theta, trial_size, **options).dtype
     given = as_array(theta, "theta")
     matrices = np.array(given, np.float64, ndmin=3)
-    layout = layout_of(image.shape, matrices.shape[1], channels_last)
+    layout = layout_of(image.shape, matrices.shape[2] - 1, channels_last)
     cells = layout.spatial if size is None else per_axis(size, "size", len(layout.spatial), 0)
     check_size(layout.resized(cells).shape, dtype)
-    mapping = _Map.of(matrices, layout.spatial, cells, options)
+    mapping = Mapping.of(matrices, layout.spatial, cells, options)
     edges = Edges.of(layout, dtype, given.dtype, options)
     graph = Graph(fastconv.affine_sample, image, matrices, cells, options, edges.tolerance)
 
     def task(outputs: Axes) -> tuple[Any, ...]:
-        own = mapping._replace(theta=matrices[outputs.batch]) if len(matrices) > 1 else mapping
+        own = mapping._replace(theta=mapping.theta[outputs.batch]) if len(matrices) > 1 else mapping
         crops = _crops(own, outputs.spatial, layout.spatial, options)
         box = outputs._replace(spatial=tuple(axis.cells for axis in crops))
         origin = [axis.origin for axis in reversed(crops)]
@@ -126,15 +87,8 @@ def affine_sample(
         return warp, graph.read(image, box.ordered(layout))
 
     chunks = chunks_of(image, layout)
-    spatial = _output_chunks(chunks, cells, _steps(mapping), dtype.itemsize)
+    spatial = _output_chunks(chunks, cells, mapping.steps(cells), dtype.itemsize)
     return graph.result(layout, chunks._replace(spatial=spatial), dtype, task)
-
-
-@np.errstate(all="ignore")
-def _steps(mapping: _Map) -> list[float]:
-    """Measure, in pixels of the image, the longest step along each output axis."""
-    linear = mapping.theta[..., :-1] * mapping.scale[:, None] / mapping.output_scale
-    return list(np.linalg.norm(linear, axis=1).max(axis=0, initial=0)[::-1])
 
 
 def _output_chunks(
@@ -170,19 +124,17 @@ def _halved(shape: Sequence[int], points: int) -> Sizes:
 
 
 def _crops(
-    mapping: _Map, outputs: tuple[range, ...], lengths: Sizes, options: dict[str, Any]
+    mapping: Mapping, outputs: tuple[range, ...], lengths: Sizes, options: dict[str, Any]
 ) -> list[Crop]:
-    corners = mapping.positions([(cells[0], cells[-1]) for cells in outputs])
-    corners = corners.reshape(-1, len(lengths))[:, ::-1]
-    if not np.isfinite(corners).all():
+    bounds = mapping.bounds(outputs)
+    if bounds is None:
         return [Crop(range(length), 0) for length in lengths]
     rules = options["mode"], options["padding_mode"], options["align_corners"]
-    bounds = zip(corners.min(axis=0).tolist(), corners.max(axis=0).tolist(), lengths)
-    return [crop(*axis, *rules) for axis in bounds]
+    return [crop(low, high, length, *rules) for (low, high), length in zip(bounds, lengths)]
 
 
 def _warp_chunk(
-    mapping: _Map,
+    mapping: Mapping,
     edges: Edges,
     outputs: tuple[range, ...],
     origin: list[float],

@@ -30,7 +30,7 @@ def output_chunks(sizes: Sizes, window: Window, transposed: bool = False) -> Siz
 def forward_halo(outputs: range, window: Window) -> Halo:
     """What overhangs the padding stays an overhang, for ``ceil_mode="full"`` to cover."""
     first = outputs.start * window.stride - window.begin
-    reach = (len(outputs) - 1) * window.stride + _span(window)
+    reach = (len(outputs) - 1) * window.stride + span(window)
     length = clamp(window.size + window.end - first, 0, reach)
     start, stop = clamp(first, 0, window.size), clamp(first + length, 0, window.size)
     begin = clamp(-first, 0, length)
@@ -39,13 +39,13 @@ def forward_halo(outputs: range, window: Window) -> Halo:
 
 def transposed_halo(outputs: range, window: Window) -> Halo:
     """`end` is negative where the outputs run on beyond the last cell's kernel."""
-    first, stride, span = outputs.start + window.begin, window.stride, _span(window)
+    first, stride, reach = outputs.start + window.begin, window.stride, span(window)
     # Even where no kernel reaches the first output, start before it: cropping cannot be negative.
-    start = clamp((first - max(span - stride, 0)) // stride, 0, max(window.size - 1, 0))
+    start = clamp((first - max(reach - stride, 0)) // stride, 0, max(window.size - 1, 0))
     stop = min((first + len(outputs) - 1) // stride + 1, window.size)
     begin = first - start * stride
     return Halo(
-        range(start, stop), begin, (stop - start - 1) * stride + span - begin - len(outputs)
+        range(start, stop), begin, (stop - start - 1) * stride + reach - begin - len(outputs)
     )
 
 
@@ -53,5 +53,5 @@ def clamp(value: int, low: int, high: int) -> int:
     return max(low, min(value, high))
 
 
-def _span(window: Window) -> int:
+def span(window: Window) -> int:
     return (window.kernel - 1) * window.dilation + 1
