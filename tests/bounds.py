@@ -8,7 +8,9 @@ import numpy as np
 from fastconv._core.arrays import as_array
 from tests.support import epsilon
 
-SUMMED = ("x", "weight", "bias", "a", "b", "other")
+FACTORS = ("x", "weight", "a", "b", "other")
+ADDED = ("bias", "residual")
+HIGH = 2e-5 / epsilon(np.float32)  # the error of precision="high", in epsilons of the largest sum
 
 
 def assert_close(results, expected, call):
@@ -36,34 +38,76 @@ def assert_close(results, expected, call):
 
 def _bound(call, wanted, dtype):
     name, is_float = call.name.lower(), dtype.kind not in "iub"
-    copies = "max" in name or call.arguments.get("mode") == "nearest"
-    if copies or not (is_float or "sample" in name):
+    if _is_exact(call, dtype):
         return 0
-    wide = _sums_in_float64(dtype)
+    is_separable = any(part in name for part in ("interpolate", "blur", "filter"))
+    if is_separable and dtype.itemsize == 1 == _given(call, "x").itemsize:
+        return 1  # it may be summed in fixed point
+    wide = _sums_in_float64(call, dtype)
     summing = epsilon(np.float64 if wide else np.float32)
     magnitude = np.nan_to_num(np.abs(wanted), posinf=0)
     measure = next((f for part, f in _MEASURES.items() if part in name), _products)
     error = summing * np.nan_to_num(measure(call), posinf=0)
+    largest = magnitude.max()
+    if call.arguments.get("clip") is not None or call.arguments.get("dtype") is not None:
+        largest = np.nan_to_num(np.abs(_unrounded(call, clip=None)), posinf=0).max()
+    # Errors seldom add up as far as they could, so the whole result's scale bounds them too.
+    if is_float or "sample" not in name:
+        error = np.minimum(error, 64 * summing * max(largest, 16))
+    if call.arguments.get("precision") == "high":
+        error = np.maximum(error, HIGH * summing * largest)
     if not is_float:
         return _neighbours(call, error, magnitude.max())
-    # Errors seldom add up as far as they could, so the whole result's scale bounds them too.
-    error = np.minimum(error, 64 * summing * magnitude.max(initial=16))
     subnormal = 2.0**-24 if dtype.name == "float16" else np.finfo(np.float32).tiny * (not wide)
     return error + epsilon(dtype) * magnitude + subnormal
 
 
-def _sums_in_float64(dtype):
+def _is_exact(call, dtype):
+    name, options = call.name.lower(), call.arguments
+    if "max" in name or "min" in name or "qmatmul" in name or options.get("compat"):
+        return True
+    if options.get("mode", "nearest" * (name == "interpolate")) in ("nearest", "nearest-exact"):
+        return True
+    if dtype.kind not in "iub" or any(part in name for part in ("sample", "interpolate", "blur")):
+        return False
+    return all(array.dtype.kind in "iub" for array in _factors(call))
+
+
+def _sums_in_float64(call, dtype):
+    """Floats are summed as widely as the widest of them, and integer images as float32 allows."""
+    if dtype.kind in "iu" and call.arguments.get("dtype") is not None:
+        return any(array.dtype == np.float64 for array in _factors(call)[:1])
     return dtype.itemsize == 8 or (dtype.itemsize == 4 and dtype.kind in "iu")
 
 
+def _given(call, key):
+    return as_array(call.arguments[key], key)
+
+
 def _widened(call, key):
-    return as_array(call.arguments[key], key).astype(float)
+    return _given(call, key).astype(float)
 
 
-def _on_magnitudes(call, **changes):
-    given = [key for key in SUMMED if call.arguments.get(key) is not None]
-    magnitudes = {key: np.abs(_widened(call, key)) for key in given}
-    return np.abs(call.changed(**magnitudes | changes).run_reference()[0])
+def _factors(call):
+    kernels = [np.asarray(k) for k in call.arguments.get("kernels", ()) if k is not None]
+    return [_given(call, key) for key in FACTORS if call.arguments.get(key) is not None] + kernels
+
+
+def _unrounded(call, **changes):
+    """The reference's result in float64. Only the options that the call has are changed."""
+    changes = {key: value for key, value in changes.items() if key in call.parameters()}
+    if "dtype" in call.parameters():
+        return call.changed(**changes, dtype=np.float64).run_reference()[0]
+    return call.changed(**changes, x=_widened(call, "x")).run_reference()[0]
+
+
+def _on_magnitudes(call, convert=np.abs, **changes):
+    given = [key for key in FACTORS + ADDED if call.arguments.get(key) is not None]
+    arguments = {key: convert(_widened(call, key)) for key in given}
+    arguments |= {key: None for key in ("clip", "dtype") if key in call.arguments}
+    if kernels := call.arguments.get("kernels"):
+        arguments["kernels"] = [k if k is None else convert(np.asarray(k, float)) for k in kernels]
+    return np.abs(call.changed(**arguments | changes).run_reference()[0])
 
 
 def _roundings(terms):
@@ -72,11 +116,17 @@ def _roundings(terms):
 
 
 def _products(call):
-    options = {key: None for key in ("clip", "dtype") if key in call.arguments}
-    factors = [key for key in SUMMED if key != "bias" and call.arguments.get(key) is not None]
-    ones = {key: np.ones(_widened(call, key).shape) for key in factors}
-    terms = _on_magnitudes(call, **ones, **options, bias=None)
-    return _roundings(terms) * _on_magnitudes(call, **options)
+    return _roundings(_on_magnitudes(call, np.ones_like)) * _on_magnitudes(call)
+
+
+def _blurs(call):
+    return 32 * _on_magnitudes(call)
+
+
+def _resizes(call):
+    """Filters have negative lobes, so the largest pixel stands for an output's terms."""
+    x = np.nan_to_num(np.abs(_widened(call, "x")), posinf=0)
+    return (32 + 2 * sum(x.shape)) * x.max()
 
 
 def _averages(call):
@@ -90,7 +140,11 @@ def _averages(call):
 
 def _grids(call):
     """Normalised positions lie within ±1, so a coordinate is at most the sum of its row."""
-    rows = np.abs(_widened(call, "theta")).sum(-1)
+    theta = _widened(call, "theta")
+    if theta.shape[-2] == theta.shape[-1]:  # a quotient's error grows towards the horizon
+        (grid,) = call.changed(theta=theta).run_reference()
+        return 16 * (1 + np.abs(grid).max(-1, keepdims=True)) ** 2
+    rows = np.abs(theta).sum(-1)
     return 4 * (rows.reshape(len(rows), *[1] * rows.shape[1], -1) if rows.ndim == 2 else rows)
 
 
@@ -98,7 +152,7 @@ def _samples(call):
     """The largest pixel near each point, times the error of the weights and of the position."""
     nearby, options = np.nan_to_num(np.abs(_widened(call, "x")), posinf=0), call.arguments
     rank = _widened(call, "grid").shape[-1] if "grid" in options else None
-    rank = rank or _widened(call, "theta").shape[-2]
+    rank = rank or _widened(call, "theta").shape[-1] - 1
     end = nearby.ndim - bool(options.get("channels_last") and nearby.ndim > rank)
     cubic = options.get("mode") == "bicubic"
     for axis in [*range(end - rank, end)] * (1 + cubic):
@@ -107,16 +161,24 @@ def _samples(call):
     largest = _on_magnitudes(call, x=nearby, mode="nearest", padding_mode=padding, fill=0)
     fill = np.nan_to_num(np.asarray(options.get("fill", 0), float), posinf=0)
     roundings = 32 if cubic else 8
-    if _sums_in_float64(as_array(options["x"], "x").dtype):  # as positions always are
+    if _sums_in_float64(call, _given(call, "x").dtype):  # as positions always are
         roundings += 2 * sum(nearby.shape[end - rank : end])
     return roundings * np.fmax(largest, np.abs(fill).max())
 
 
 def _neighbours(call, error, largest):
-    """How many integers apart two samples may be: 1 only if the exact value is all but a tie."""
-    (exact,) = call.changed(x=_widened(call, "x")).run_reference()
+    """How many integers apart two results may be: 1 only if the exact value is all but a tie."""
+    exact = _unrounded(call)
     apart = np.nan_to_num(np.floor(exact + error + 0.5) - np.ceil(exact - error - 0.5))
+    if "sample" not in call.name:
+        return apart + 2 * np.spacing(largest)
     return np.minimum(apart + 2 * np.spacing(largest), 1 + 64 * epsilon(np.float64) * largest)
 
 
-_MEASURES = {"avg": _averages, "sample": _samples, "affine_grid": _grids}
+_MEASURES = {
+    "avg": _averages,
+    "sample": _samples,
+    "affine_grid": _grids,
+    "blur": _blurs,
+    "interpolate": _resizes,
+}

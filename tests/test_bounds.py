@@ -18,8 +18,11 @@ def test_results_are_within_rounding_of_the_reference(name):
 def test_an_error_is_seen_however_small_the_values(name):
     call = draw(name, dtype=np.float32)
     if name != "qmatmul":
-        scaled = {"x", "a", "other", "bias", "theta" * (name == "affine_grid")} & set(call.arrays)
-        call = call.converted(lambda array: array * np.float32(1e-6), *scaled)
+        scaled = {"x", "a", "other", "bias", "residual"} & set(call.arrays)
+        call = call.converted(lambda array: array * np.float32(1e-6), *scaled) if scaled else call
+    if name == "affine_grid":  # without a homography's last row, which would undo the scale
+        call = call.converted(lambda theta: theta[:, : theta.shape[2] - 1] * np.float32(1e-6))
+    call = call.changed(clip=None) if "clip" in call.arguments else call
     call = call.changed(fill=0) if "sample" in name else call
     (right, *others) = call.run_reference()
     wrong = right.copy()

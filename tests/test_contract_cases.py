@@ -208,3 +208,57 @@ class TestMatmul:
         a = np.array([[1, 2], [3, 4]], np.float32)
         assert library.matmul(a, a, out=a) is a
         assert a.tolist() == [[7, 10], [15, 22]]
+
+
+def floats(values):
+    return np.array(values, np.float32)
+
+
+class TestConv:
+    def test_high_precision_keeps_a_nan_in_its_windows(self, library):
+        result = library.conv1d(floats([1, nan, 1, 1, 1, 1]), floats([1, 1]), precision="high")
+        assert_array_equal(result, floats([nan, nan, 2, 2, 2]), strict=True)
+
+    @pytest.mark.parametrize("wild", [nan, inf])
+    @pytest.mark.parametrize(
+        ("name", "shape", "weight"),
+        [
+            pytest.param("conv1d", (64, 400), (64, 64, 3), id="Winograd, signal"),
+            pytest.param("conv2d", (64, 30, 30), (64, 64, 3, 3), id="Winograd, image"),
+            pytest.param("conv_transpose2d", (64, 20, 20), (64, 64, 4, 4), id="transposed"),
+            pytest.param("conv1d", (20000,), (1025,), id="FFT, signal"),
+            pytest.param("conv2d", (200, 200), (41, 41), id="FFT, image"),
+        ],
+    )
+    def test_so_do_the_routes_that_multiply_less(self, name, shape, weight, wild):
+        x, convolve = np.ones(shape, np.float32), getattr(fastconv, name)
+        x.flat[[1, x.size // 2 + 77, -1]] = wild
+        options = {"weight": np.ones(weight, np.float32), "stride": 1 + ("transpose" in name)}
+        expected = convolve(x, **options)
+        assert 0 < np.isfinite(expected).mean() < 1
+        assert_allclose(convolve(x, **options, precision="high"), expected, 1e-4, strict=True)
+
+    @pytest.mark.parametrize(
+        ("padding_mode", "expected"),
+        [
+            ("symmetric", [432, 333, 234]),
+            ("reflect", [243, 252, 342]),
+            ("circular", [333, 333, 333]),
+            ("replicate", [315, 414, 513]),
+        ],
+    )
+    def test_padding_wider_than_the_data_repeats(self, library, padding_mode, expected):
+        x, kernel, mode = floats([1, 10, 100]), floats([1] * 9), {"padding_mode": padding_mode}
+        assert_array_equal(
+            library.conv1d(x, kernel, padding=4, **mode), floats(expected), strict=True
+        )
+
+    def test_integers_do_not_wrap_in_their_own_dtype(self, library):
+        result = library.conv2d(np.uint16([[200, 300, 700]]), np.uint16([[500, 100]]))
+        assert_array_equal(result, np.int32([[130000, 220000]]), strict=True)
+
+    def test_bools_are_counted(self, library):
+        board, ring = np.array([[0, 1, 0], [0, 1, 1], [1, 1, 1]], bool), np.ones((3, 3), bool)
+        ring[1, 1] = False
+        expected = np.int32([[2, 2, 3], [4, 5, 4], [2, 4, 3]])
+        assert_array_equal(library.conv2d(board, ring, padding=1), expected, strict=True)

@@ -13,13 +13,14 @@ import warnings
 
 import numpy as np
 
+from tests.memory import spare_memory
 from tests.operations import OPERATIONS, assert_close, draw
 from tests.processes import linux_only, run_python
 from tests.support import FLOATS, INTEGERS
-from tests.test_memory import spare_memory
 
 INTS = [-(2**63), -1, 0, 1, 2, 3, 7, 2**31 - 1, 2**31, 2**32 + 1, 2**63 - 1, 2**63, 2**64, 10**400]
-WORDS = "same same_lower valid full nearest bicubic border reflection circular pixels flow away"
+WORDS = """same same_lower valid full nearest bicubic border reflection circular pixels flow away
+high reflect replicate symmetric nearest-exact linear lanczos area pillow"""
 ODDITIES = [
     *INTS,
     *[None, True, False, 0.5, 2.0, -0.0, 1e300, math.nan, math.inf, 1j, np.int8(2), np.uint64(3)],

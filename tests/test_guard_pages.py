@@ -1,38 +1,16 @@
 """Arrays that touch a page which no one may read or write. A stray access ends the process."""
 
-import ctypes
 import mmap
 import signal
 
 import numpy as np
 import pytest
-from numpy.lib.array_utils import byte_bounds
 
 import fastconv
+from tests.memory import guarded, protect
 from tests.operations import OPERATIONS, assert_close, draw
 from tests.processes import run_python
 from tests.views import VIEWS
-
-PAGE = mmap.PAGESIZE
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
-
-
-def protect(memory, start=0, stop=None, access=0):
-    assert _mprotect(memory.ctypes.data + start, (stop or len(memory)) - start, access) == 0
-
-
-def guarded(array, side, writeable=False):
-    """Copy an array, with its strides, to just after or just before a forbidden page."""
-    low, high = byte_bounds(array)
-    room = -(-(high - low) // PAGE) * PAGE
-    memory = np.frombuffer(mmap.mmap(-1, room + 2 * PAGE), np.uint8)
-    offset = array.ctypes.data - low + PAGE + (room - (high - low)) * (side == "end")
-    copy = np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
-    copy[...] = array
-    protect(memory)
-    protect(memory, PAGE, PAGE + room, mmap.PROT_READ | mmap.PROT_WRITE * writeable)
-    return copy
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -83,7 +61,7 @@ def test_the_guards_are_in_place(side, step):
         run_python(
             f"""
             import ctypes, resource, numpy as np
-            from tests.test_guard_pages import guarded
+            from tests.memory import guarded
 
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             array = guarded(np.zeros(3, np.uint8), {side!r})

@@ -2,14 +2,13 @@
 
 import ctypes
 import gc
-import resource
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 import fastconv
+from tests.memory import spare_memory
 from tests.operations import OPERATIONS, bits, draw
 from tests.processes import linux_only, needs_openmp, run_python
 
@@ -17,21 +16,6 @@ pytestmark = [pytest.mark.any_isa, pytest.mark.unsanitized, linux_only]
 
 # Large blocks then come from the system and go straight back, so a cap counts them exactly.
 EAGER_MALLOC = {"MALLOC_MMAP_THRESHOLD_": "4096", "MALLOC_TOP_PAD_": "0", "MALLOC_ARENA_MAX": "1"}
-
-
-@contextmanager
-def spare_memory(size):
-    """Cap the address space at `size` bytes beyond what is in use."""
-    holes = [bytearray(3000) for _ in range(64)]  # OpenMP exits if even its small records fail
-    del holes[::2]
-    limits = resource.getrlimit(resource.RLIMIT_AS)
-    with open("/proc/self/statm") as file:
-        used = int(file.read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (used + size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 def count_shortages(call, out):
@@ -71,7 +55,7 @@ def test_threads_whose_stacks_do_not_fit():
     run_python(
         """
         import fastconv, numpy as np
-        from tests.test_memory import spare_memory
+        from tests.memory import spare_memory
 
         ones = np.ones((300, 300))
         for threads, megabytes in [(4, 6), (16, 60)]:
@@ -89,7 +73,7 @@ def test_a_team_starts_once_a_shortage_has_passed():
         """
         import fastconv, numpy as np
         from tests.processes import thread_count
-        from tests.test_memory import spare_memory
+        from tests.memory import spare_memory
 
         ones, before = np.ones((300, 300)), thread_count()
         fastconv.set_num_threads(4)

@@ -9,11 +9,12 @@ from tests.operations import OPERATIONS, draw
 
 pytestmark = pytest.mark.any_isa
 
-NOT_ABOUT_SHAPES = {"x", "weight", "bias", "return_indices", "ignore_nan", "count_include_pad"}
+ABOUT_SHAPES = {"kernel_size", "stride", "padding", "output_padding", "dilation", "groups"}
+ABOUT_SHAPES |= {"ceil_mode", "channels_last"}
 
 
 def predict(call):
-    options = {key: value for key, value in call.arguments.items() if key not in NOT_ABOUT_SHAPES}
+    options = {key: value for key, value in call.arguments.items() if key in ABOUT_SHAPES}
     if "pool" in call.name:
         return shapes.pool_output_shape(call.arrays["x"].shape, **options)
     function = getattr(shapes, f"{call.name[:-2]}_output_shape")
@@ -29,11 +30,13 @@ def outcome(function):
 
 @pytest.mark.parametrize("padding", [0, 4, "same"])
 @pytest.mark.parametrize(
-    "name", [name for name in OPERATIONS if name.startswith(("conv", "max_pool", "avg_pool"))]
+    "name",
+    [name for name in OPERATIONS if name.startswith(("conv", "max_pool", "min_pool", "avg_pool"))],
 )
 def test_shapes_agree_with_the_operations(name, padding):
     for seed in range(6):
         call = draw(name, seed).changed(padding=padding)
+        call.arguments.pop("residual", None)  # it has the shape of another padding
         assert outcome(lambda c=call: predict(c)) == outcome(lambda c=call: c.run()[0].shape)
 
 

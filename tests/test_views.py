@@ -100,6 +100,7 @@ def large_calls():
     """Calls whose arrays have megabytes, and whose weights do not."""
     photo = {"x": ones(1100, 1200, 3, dtype=np.uint8), "channels_last": True}
     planes, volume, signal = ones(2, 8, 250, 260), ones(100, 100, 104), ones(2, 2, 260_000)
+    features, mirrored = ones(1, 32, 180, 182), {"padding_mode": "reflect", "dtype": np.uint8}
     scales = {"a_scale": 1, "a_zero_point": 0, "b_scale": 1, "b_zero_point": 0}
     indices = ones(*planes.shape, dtype=np.int32)
     quantised = {"a": ones(65_000, 64, dtype=np.uint8), "b": ones(64, 64, dtype=np.int8)}
@@ -108,6 +109,10 @@ def large_calls():
         Call("conv2d", {"x": planes, "weight": ones(8, 8, 1, 1)}),
         Call("conv2d", {"x": planes, "weight": ones(8, 8, 3, 3)}),
         Call("conv2d", {**photo, "weight": ones(3, 1, 3, 3), "groups": 3, "stride": 2}),
+        Call("conv2d", {"x": planes, "weight": ones(3, 3), "padding": 1, "residual": planes}),
+        Call("conv2d", {**photo, "weight": ones(5, 5), "padding": 2, **mirrored}),
+        Call("conv2d", {"x": features, "weight": ones(32, 32, 3, 3), "precision": "high"}),
+        Call("conv1d", {"x": signal, "weight": ones(1025), "precision": "high"}),
         Call("Conv", {"x": volume[None], "weight": ones(1, 1, 2, 2, 2)}),
         Call("conv_transpose2d", {"x": planes, "weight": ones(8, 2, 2, 2), "stride": 2}),
         Call("max_pool2d", {**photo, "kernel_size": 3, "stride": 1}),
@@ -116,8 +121,10 @@ def large_calls():
         Call("adaptive_avg_pool1d", {"x": signal, "output_size": 1}),
         Call("adaptive_max_pool2d", {"x": planes, "output_size": 240}),
         Call("max_unpool2d", {"x": planes, "indices": indices, "kernel_size": 1}),
+        Call("min_pool2d", {**photo, "kernel_size": 3, "stride": 1}),
         Call("grid_sample", {**photo, "grid": ones(800, 700, 2)}),
         Call("affine_sample", {**photo, "theta": np.eye(2, 3)}),
+        Call("affine_sample", {**photo, "theta": np.eye(3) + 0.01}),
         Call("affine_sample", {"x": volume, "theta": np.eye(3, 4)}),
         Call("affine_grid", {"theta": ones(2, 3), "size": (800, 700)}),
         Call("matmul", {"a": ones(65_000, 16), "b": ones(16, 16), "bias": ones(65_000, 16)}),

@@ -26,6 +26,7 @@ PLANNED_BUILDS = """
             print(module.name, *(flag for flag in module.extra_compile_args if "LACKS" in flag))
 
     setup.build_ext.build_extensions = show
+    setup.BuildKernels.precompile = lambda *_: "common.h"  # seconds, for modules never compiled
     setup.translate = lambda modules, jobs: [setup.Extension("p.m", ["fastconv/_simd/dot.h"])]
     hooks = {"build_ext": setup.BuildKernels}
     setuptools.setup(ext_modules=setup.sources(), cmdclass=hooks, script_args=["-q", "build_ext"])
