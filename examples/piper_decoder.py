@@ -40,6 +40,7 @@ def prepare_layers(graph: onnx.GraphProto) -> dict[str, Callable]:
                 padding=options["pads"],
                 dilation=options["dilations"],
                 groups=options["group"],
+                precision="high",
             )
     return layers
 
@@ -58,10 +59,9 @@ def decode(layers: dict[str, Callable], frames: np.ndarray) -> np.ndarray:
         # The mean of three residual blocks, each with its own kernel size and dilations.
         x = np.zeros_like(upsampled)
         for block in range(3 * stage, 3 * stage + 3):
-            branch = layers[f"resblocks.{block}.convs.0"](activated)
-            branch += upsampled
+            branch = layers[f"resblocks.{block}.convs.0"](activated, residual=upsampled)
             x += branch
-            x += layers[f"resblocks.{block}.convs.1"](leaky_relu(branch))
+            layers[f"resblocks.{block}.convs.1"](leaky_relu(branch), residual=x, out=x)
         x /= 3
     return np.tanh(layers["conv_post"](leaky_relu(x, 0.01)))
 
