@@ -16,24 +16,29 @@ import fastconv
 
 REPOSITORY = "timm/resnet18.a1_in1k"
 OUTPUT = Path("output/resnet18.png")
-RESIZED, SIDE = (353, 235), 224
+RESIZED, SIDE = (235, 353), 224
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 EGYPTIAN_CAT = 285  # among ImageNet's 1000 classes
 
 Weights = dict[str, np.ndarray]
 
 
-def folded_conv(weights: Weights, conv: str, norm: str, stride: int = 1) -> fastconv.Conv:
+def folded_conv(
+    weights: Weights, conv: str, norm: str, stride: int = 1, relu: bool = True
+) -> fastconv.Conv:
     """Prepare a convolution, with the batch norm that follows it folded into weight and bias."""
     scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
     bias = weights[f"{norm}.bias"] - scale * weights[f"{norm}.running_mean"]
     weight = weights[f"{conv}.weight"] * scale[:, None, None, None]
-    padding = weight.shape[-1] // 2
-    return fastconv.Conv(weight, bias, stride=stride, padding=padding, channels_last=True)
-
-
-def relu(x: np.ndarray) -> np.ndarray:
-    return np.maximum(x, 0, out=x)
+    return fastconv.Conv(
+        weight,
+        bias,
+        stride=stride,
+        padding=weight.shape[-1] // 2,
+        channels_last=True,
+        precision="high",
+        clip=(0, None) if relu else None,
+    )
 
 
 class Block:
@@ -45,13 +50,13 @@ class Block:
         self.first = folded_conv(weights, f"{name}.conv1", f"{name}.bn1", 2 if halves else 1)
         self.second = folded_conv(weights, f"{name}.conv2", f"{name}.bn2")
         self.shortcut = (
-            folded_conv(weights, f"{shortcut}.0", f"{shortcut}.1", 2) if halves else None
+            folded_conv(weights, f"{shortcut}.0", f"{shortcut}.1", 2, relu=False)
+            if halves
+            else None
         )
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        y = self.second(relu(self.first(x)))
-        y += self.shortcut(x) if self.shortcut else x
-        return relu(y)
+        return self.second(self.first(x), residual=self.shortcut(x) if self.shortcut else x)
 
 
 class ResNet18:
@@ -62,7 +67,7 @@ class ResNet18:
 
     def __call__(self, photo: np.ndarray) -> np.ndarray:
         """Return each class's probability, for an (H, W, 3) uint8 photo."""
-        x = relu(self.stem((photo / np.float32(255) - MEAN) / DEVIATION))
+        x = self.stem((photo / np.float32(255) - MEAN) / DEVIATION)
         x = fastconv.max_pool2d(x, 3, stride=2, padding=1, channels_last=True)
         for block in self.blocks:
             x = block(x)
@@ -71,15 +76,16 @@ class ResNet18:
         return odds / odds.sum()
 
 
-def centre_crop(image: Image.Image) -> Image.Image:
-    left, top = ((size - SIDE) // 2 for size in image.size)
-    return image.crop((left, top, left + SIDE, top + SIDE))
+def centre_crop(photo: np.ndarray) -> np.ndarray:
+    """The network was trained on Pillow's pixels, so the resize gives those."""
+    options = {"mode": "bicubic", "antialias": True, "compat": "pillow", "channels_last": True}
+    top, left = ((size - SIDE) // 2 for size in RESIZED)
+    return fastconv.interpolate(photo, RESIZED, **options)[top : top + SIDE, left : left + SIDE]
 
 
 def main() -> None:
     network = ResNet18(load_file(hf_hub_download(REPOSITORY, "model.safetensors")))
-    image = centre_crop(Image.fromarray(data.chelsea()).resize(RESIZED, Image.Resampling.BICUBIC))
-    photo = np.asarray(image)
+    photo = centre_crop(data.chelsea())
 
     probabilities = network(photo)
     ranking = np.argsort(-probabilities)
@@ -88,6 +94,7 @@ def main() -> None:
     assert ranking[0] == EGYPTIAN_CAT and abs(probabilities[EGYPTIAN_CAT] - 0.966) < 5e-4
     print(f"{1e3 * min(timeit.repeat(lambda: network(photo), number=1, repeat=10)):.1f} ms a photo")
 
+    image = Image.fromarray(photo)
     caption = f"Egyptian cat: {probabilities[EGYPTIAN_CAT]:.3f}"
     ImageDraw.Draw(image).text((6, 4), caption, font_size=16, stroke_width=2, stroke_fill="black")
     OUTPUT.parent.mkdir(exist_ok=True)

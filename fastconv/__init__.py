@@ -36,6 +36,15 @@ from fastconv._pool.api import (
     min_pool2d,
     min_pool3d,
 )
+from fastconv._resize.api import (
+    gaussian_blur1d,
+    gaussian_blur2d,
+    gaussian_blur3d,
+    interpolate,
+    separable_filter1d,
+    separable_filter2d,
+    separable_filter3d,
+)
 from fastconv._sample.api import affine_grid, affine_sample, grid_sample
 from fastconv.axes import MatMulAxes
 
@@ -63,9 +72,13 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "gaussian_blur1d",
+    "gaussian_blur2d",
+    "gaussian_blur3d",
     "get_isa",
     "get_num_threads",
     "grid_sample",
+    "interpolate",
     "matmul",
     "max_pool1d",
     "max_pool2d",
@@ -77,6 +90,9 @@ __all__ = [
     "min_pool2d",
     "min_pool3d",
     "qmatmul",
+    "separable_filter1d",
+    "separable_filter2d",
+    "separable_filter3d",
     "set_num_threads",
     "shapes",
     "show_config",

@@ -78,6 +78,35 @@ def _unpooling(dice, rank):
     return {**images, "indices": indices, "kernel_size": 2}
 
 
+def _resizing(dice):
+    rank = dice.pick(1, 2, 2, 3)
+    images, spatial = dice.images(rank, FLOATS + INTEGERS + [np.uint8] * 4)
+    linear = ["linear", "bilinear", "trilinear"][rank - 1]
+    mode = dice.pick(linear, linear, "bicubic", "lanczos", "nearest", "nearest-exact", "area")
+    options = {"mode": mode, "dtype": dice.result_dtype()}
+    if mode in (linear, "bicubic", "lanczos"):
+        aligned = dice.pick(None, False, mode != "lanczos")
+        options |= {"antialias": dice.flag(), "align_corners": aligned}
+    if dice.rarely():
+        factors = tuple(dice.pick(1, 1.3, 2, *[0.5, 0.6] * (size > 1)) for size in spatial)
+        return images | options | {"scale_factor": factors, "recompute_scale_factor": dice.flag()}
+    size = tuple(dice.pick(n, n // 3 + 1, n + 1, 2 * n, 1 + n // 2 * dice.large) for n in spatial)
+    if images["x"].dtype == np.uint8 and rank == 2 and "antialias" in options and dice.flag():
+        options = {"mode": mode, "antialias": True, "compat": "pillow"}
+    return images | options | {"size": size}
+
+
+def _filtering(dice, rank, blurs):
+    images, _ = dice.images(rank, FLOATS + INTEGERS)
+    options = {"padding_mode": dice.pick(*PADDING_MODES), "dtype": dice.result_dtype()}
+    if blurs:
+        sigma = dice.pick(1.0, dice.each(rank, 0, 0.5, 1.3, 3))
+        return images | options | {"sigma": sigma, "truncate": dice.pick(4.0, 2.5)}
+    dtype = dice.pick(images["x"].dtype, np.float32)
+    kernels = [dice.array(taps, dtype) for taps in dice.each(rank, 1, 2, 3, 5, 12)]
+    return images | options | {"kernels": tuple(dice.pick(k, k, k, None) for k in kernels)}
+
+
 def _sampling(dice, rank):
     images, _ = dice.images(rank, FLOATS + INTEGERS)
     return images | {
@@ -157,11 +186,14 @@ _RANKED = {
     "adaptive_max_pool": partial(_adaptive, averages=False),
     "adaptive_avg_pool": partial(_adaptive, averages=True),
     "max_unpool": _unpooling,
+    "gaussian_blur": partial(_filtering, blurs=True),
+    "separable_filter": partial(_filtering, blurs=False),
 }
 OPERATIONS = {
     **{f"{name}{d}d": partial(make, rank=d) for name, make in _RANKED.items() for d in (1, 2, 3)},
     "Conv": _convolution,
     "ConvTranspose": partial(_convolution, transposed=True),
+    "interpolate": _resizing,
     "grid_sample": _grid_sample,
     "affine_sample": _affine_sample,
     "affine_grid": _affine_grid,

@@ -165,6 +165,7 @@ def test_offsets_beyond_two_to_the_31():
     assert fastconv.adaptive_max_pool2d(x, 2).tolist() == [[0, 0], [0, 9]]
     assert fastconv.conv2d(x, ones, stride=far).tolist() == [[0, 0], [0, 15]]
     assert fastconv.min_pool2d(x, 2, far).tolist() == [[0, 0], [0, 1]]
+    assert fastconv.interpolate(x, (2, 2), mode="bilinear", align_corners=True)[1, 1] == 9
     cropped = fastconv.conv_transpose2d(x, ones[:1, :1], padding=[(size, 0) for size in far])
     np.testing.assert_array_equal(cropped, corner)
     shift = [[1, 0, side - 2], [0, 1, last]]

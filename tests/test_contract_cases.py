@@ -252,6 +252,9 @@ class TestConv:
         assert_array_equal(
             library.conv1d(x, kernel, padding=4, **mode), floats(expected), strict=True
         )
+        assert_array_equal(
+            library.separable_filter1d(x, [kernel], **mode), floats(expected), strict=True
+        )
 
     def test_integers_do_not_wrap_in_their_own_dtype(self, library):
         result = library.conv2d(np.uint16([[200, 300, 700]]), np.uint16([[500, 100]]))
@@ -262,3 +265,41 @@ class TestConv:
         ring[1, 1] = False
         expected = np.int32([[2, 2, 3], [4, 5, 4], [2, 4, 3]])
         assert_array_equal(library.conv2d(board, ring, padding=1), expected, strict=True)
+
+
+class TestInterpolate:
+    @pytest.mark.parametrize(
+        ("x", "options", "expected"),
+        [
+            (range(6), {"size": 2, "mode": "nearest-exact"}, [1, 4]),
+            (range(6), {"size": 2, "mode": "nearest"}, [0, 3]),
+            ([0, 1], {"size": 7, "mode": "nearest-exact"}, [0, 0, 0, 1, 1, 1, 1]),
+            ([0, 10, 20, 30, 40], {"scale_factor": 0.5, "mode": "linear"}, [5, 25]),
+            ([0, 10, 20, 30, 40], {"size": 2, "mode": "linear"}, [7.5, 32.5]),
+            ([56, 0, 0, 0, 0, 0], {"size": 3, "mode": "linear", "antialias": True}, [24, 0, 0]),
+        ],
+    )
+    def test_values(self, library, x, options, expected):
+        assert_allclose(
+            library.interpolate(signal(x), **options), signal(expected), 2e-7, strict=True
+        )
+
+    @pytest.mark.parametrize(
+        ("compat", "expected"), [(None, [40, 84, 171, 215]), ("pillow", [53, 84, 171, 202])]
+    )
+    def test_only_pillow_clips_between_the_passes(self, library, compat, expected):
+        x = np.uint8([[0, 255], [255, 0]])
+        result = library.interpolate(x, (4, 4), mode="bicubic", antialias=True, compat=compat)
+        assert_array_equal(result[1], np.uint8(expected), strict=True)
+
+    @pytest.mark.parametrize(
+        "mode", ["nearest", "nearest-exact", "linear", "bicubic", "lanczos", "area"]
+    )
+    def test_an_unchanged_axis_keeps_its_inf(self, library, mode):
+        x = floats([1, inf, 3])
+        assert_array_equal(library.interpolate(x, (3,), mode=mode), x, strict=True)
+
+    @pytest.mark.parametrize("sigma", [0.1, 0.7, 1, 2.5, 9, 60, (0, 3)])
+    def test_white_stays_white_in_a_blur(self, library, sigma):
+        white = np.full((37, 70), 255, np.uint8)
+        assert_array_equal(library.gaussian_blur2d(white, sigma), white, strict=True)

@@ -101,6 +101,8 @@ ONE = np.ones((1, 1), np.float32)
         lambda side: fastconv.adaptive_max_pool2d(ONE, side),
         lambda side: fastconv.adaptive_avg_pool2d(ONE, side),
         lambda side: fastconv.max_unpool2d(ONE, [[0]], side),
+        lambda side: fastconv.interpolate(ONE, (side, side)),
+        lambda side: fastconv.interpolate(ONE, scale_factor=side, mode="bicubic"),
         lambda side: fastconv.affine_grid(np.eye(2, 3), side),
         lambda side: fastconv.affine_sample(ONE, np.eye(2, 3), side),
         lambda side: fastconv.matmul(

@@ -6,7 +6,23 @@ a tuple of names.
 """
 
 from fastconv.grad._matmul import matmul
+from fastconv.grad._resize import (
+    gaussian_blur1d,
+    gaussian_blur2d,
+    gaussian_blur3d,
+    interpolate,
+    separable_filter1d,
+    separable_filter2d,
+    separable_filter3d,
+)
 
 __all__ = [
+    "gaussian_blur1d",
+    "gaussian_blur2d",
+    "gaussian_blur3d",
+    "interpolate",
     "matmul",
+    "separable_filter1d",
+    "separable_filter2d",
+    "separable_filter3d",
 ]

@@ -31,6 +31,15 @@ from ._pool_api import (
     min_pool2d,
     min_pool3d,
 )
+from ._resize_api import (
+    gaussian_blur1d,
+    gaussian_blur2d,
+    gaussian_blur3d,
+    interpolate,
+    separable_filter1d,
+    separable_filter2d,
+    separable_filter3d,
+)
 from ._sample import affine_grid, affine_sample, grid_sample
 
 __all__ = [
@@ -51,7 +60,11 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "gaussian_blur1d",
+    "gaussian_blur2d",
+    "gaussian_blur3d",
     "grid_sample",
+    "interpolate",
     "matmul",
     "max_pool1d",
     "max_pool2d",
@@ -63,6 +76,9 @@ __all__ = [
     "min_pool2d",
     "min_pool3d",
     "qmatmul",
+    "separable_filter1d",
+    "separable_filter2d",
+    "separable_filter3d",
 ]
 
 # Old pickles of these functions name the modules that held them then.

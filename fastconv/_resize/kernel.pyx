@@ -1,0 +1,171 @@
+"""The one engine of resizing, separable filters and their gradients.
+
+Each axis has a map (axis.pxd), which says what each output reads, and with which weights
+(weights.pyx). The result is cut into blocks that fit the cache (planner.pyx). A task fills a table
+for each axis of its block (table.pyx), and makes one pass for each (blocks.pyx), so no whole
+intermediate image exists.
+
+Every pass is a weighted sum of rows: in floats or integers (sums.pyx) or, from bytes to bytes, in
+fixed point (fixed.pyx). Across rows that is plain vector work. Along them, the rows that are summed
+are shifted copies or whole pixels (pixels.pyx), or the columns of transposed lines (columns.pyx).
+
+Nearest neighbours need no sums, and are copied (nearest.pyx).
+"""
+
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
+
+from fastconv._core cimport dtypes
+from fastconv._shared.handover cimport tensor_of
+from fastconv._shared.sizes cimport Range, magnitude
+from fastconv._shared.tasks cimport Team, team_for
+from fastconv._shared.tensor cimport AXES, C, D, H, N, Tensor, W, end_of
+from fastconv._shared.word cimport Word, is_word
+
+from .axis cimport IDENTITY, NEAREST, Map
+from .blocks cimport run_blocks
+from .nearest cimport copy_nearest
+from .plan cimport CHANNEL, DEPTH, ITEM, PLANE, RANK, WIDTH, Array, Plan
+from .planner cimport choose_block, estimate_nanoseconds, order_passes
+from .sums cimport sums_read, vector_bytes
+from .table cimport DOUBLE, FIXED, PILLOW, SINGLE, Arithmetic
+from .weights cimport read_map
+
+
+def resample(
+    const uint8_t[:, :, :, :, :] x_view, int x_type, uint8_t[:, :, :, :, :] out_view, int out_type,
+    tuple axes, int arithmetic,
+):
+    """Fill a non-empty `out`. `axes` has an `AxisMap` for each of the last one to three axes."""
+    cdef Tensor x = tensor_of(x_view, x_type), out = tensor_of(out_view, out_type)
+    cdef Map maps[AXES]
+    cdef int places[AXES]
+    cdef int axis, skipped = AXES - len(axes)
+    cdef bint copies = x.format.code == out.format.code
+    for axis in range(AXES):
+        maps[axis] = identity(x.shape[axis])
+        if axis >= skipped:
+            read_map(&maps[axis], axes[axis - skipped], x.shape[axis], out.shape[axis])
+        copies &= maps[axis].filter <= NEAREST and not maps[axis].transposed
+
+    cdef Plan plan
+    place_axes(places, &x, maps)
+    plan.x.data, plan.x.format = x.data, x.format
+    plan.out.data, plan.out.format = out.data, out.format
+    for axis in range(RANK):
+        plan.maps[axis], plan.x.strides[axis], plan.out.strides[axis] = identity(1), 0, 0
+    for axis in range(AXES):
+        plan.maps[places[axis]] = maps[axis]
+        plan.x.strides[places[axis]] = x.strides[axis]
+        plan.out.strides[places[axis]] = out.strides[axis]
+    join_axes(&plan, ITEM, CHANNEL)
+    join_axes(&plan, PLANE, CHANNEL)
+    join_axes(&plan, ITEM, PLANE)
+    turn_channels(&plan)
+    plan.writes_in_place = has_rows(&plan.out, plan.maps[CHANNEL].size, plan.maps[WIDTH].made.count)
+    if copies:
+        copy_nearest(&plan, end_of(&x))
+        return
+
+    plan.arithmetic, plan.word = <Arithmetic>arithmetic, word_for(<Arithmetic>arithmetic)
+    order_passes(&plan, places[first_in_pillow(maps)] if arithmetic == PILLOW else -1)
+    plan.reads_in_place = (
+        has_rows(&plan.x, plan.maps[CHANNEL].size, plan.maps[WIDTH].held.count)
+        and x.format.native and sums_read(x.format.code, plan.arithmetic)
+    )
+    plan.writes_in_place &= out.format.native and (
+        arithmetic >= FIXED or is_word(out.format, plan.word)
+    )
+    if plan.passes == 0 or plan.passes == 1 and plan.order[0] != WIDTH and not plan.reads_in_place:
+        plan.writes_in_place = False
+    cdef Team team = team_for(estimate_nanoseconds(&plan))
+    choose_block(&plan, team.size)
+    run_blocks(&plan, team)
+
+
+cdef Map identity(Py_ssize_t size) noexcept:
+    cdef Map map
+    memset(&map, 0, sizeof(Map))
+    map.filter, map.size, map.out_size, map.taps = IDENTITY, size, size, 1
+    map.numerator = map.denominator = 1
+    map.held = map.made = Range(0, size)
+    return map
+
+
+cdef int first_in_pillow(const Map* maps) noexcept:
+    """Pillow rounds after each pass, so its order shows in the result."""
+    cdef Py_ssize_t lost_rows = maps[H].size - maps[H].out_size
+    return H if lost_rows > 2 * max(maps[W].size - maps[W].out_size, 0) else W
+
+
+cdef Word word_for(Arithmetic arithmetic) noexcept:
+    cdef Word word = Word(dtypes.INT64, 8, 0, 0, 1)
+    if arithmetic == SINGLE:
+        word.code, word.size = dtypes.FLOAT, 4
+    elif arithmetic == DOUBLE:
+        word.code = dtypes.DOUBLE
+    elif arithmetic >= FIXED:
+        word.code, word.size = dtypes.INT16, 2
+    word.lanes = vector_bytes() // word.size
+    return word
+
+
+cdef void place_axes(int* places, const Tensor* x, const Map* maps) noexcept:
+    """Give each of the five axes its place in a plan, by the memory order of `x`.
+
+    A spatial axis without a stride keeps its turn, and one that is and stays 1 goes first.
+    """
+    cdef int order[3]
+    cdef int count = 0, axis, i, j
+    for i in range(2):
+        for axis in range(D, AXES):
+            if (maps[axis].size == maps[axis].out_size == 1) != i:
+                order[count] = axis
+                count += 1
+    for i in range(3):
+        for j in range(i + 1, 3):
+            if 0 < magnitude(x.strides[order[i]]) < magnitude(x.strides[order[j]]):
+                order[i], order[j] = order[j], order[i]
+        places[order[i]] = DEPTH + i
+
+    cdef Py_ssize_t pixel = magnitude(x.strides[order[2]])
+    cdef int inner = C, outer = N
+    if x.shape[C] == 1 or 0 < magnitude(x.strides[N]) < magnitude(x.strides[C]):
+        inner, outer = N, C
+    if pixel == 0:
+        pixel = 2 * x.format.size
+    if 0 < magnitude(x.strides[inner]) < pixel:
+        places[inner], places[outer] = CHANNEL, PLANE
+    else:
+        places[inner], places[outer] = PLANE, ITEM
+
+
+cdef void join_axes(Plan* plan, int outer, int inner) noexcept:
+    """Make two unfiltered axes one, if they continue each other in both arrays."""
+    cdef Py_ssize_t size = plan.maps[inner].size
+    if (size > 1 and plan.x.strides[outer] == size * plan.x.strides[inner]
+            and plan.out.strides[outer] == size * plan.out.strides[inner]):
+        plan.maps[inner], plan.maps[outer] = identity(size * plan.maps[outer].size), identity(1)
+
+
+cdef void turn_channels(Plan* plan) noexcept:
+    """Reverse the channels of both arrays if that puts the larger one's in order, as for BGR."""
+    cdef double shrinkage = 1
+    cdef int axis
+    for axis in range(DEPTH, CHANNEL):
+        shrinkage *= <double>plan.maps[axis].held.count / plan.maps[axis].made.count
+    cdef Py_ssize_t last = plan.maps[CHANNEL].size - 1
+    if (plan.x.strides[CHANNEL] if shrinkage > 1 else plan.out.strides[CHANNEL]) < 0:
+        plan.x.data += last * plan.x.strides[CHANNEL]
+        plan.out.data += last * plan.out.strides[CHANNEL]
+        plan.x.strides[CHANNEL] *= -1
+        plan.out.strides[CHANNEL] *= -1
+
+
+cdef bint has_rows(const Array* array, Py_ssize_t channels, Py_ssize_t width) noexcept:
+    """Whether the pixels of a row, and their channels, are contiguous."""
+    cdef Py_ssize_t size = array.format.size
+    return (
+        (channels == 1 or array.strides[CHANNEL] == size)
+        and (width == 1 or array.strides[WIDTH] == channels * size)
+    )

@@ -1,0 +1,3 @@
+from .plan cimport Plan
+
+cdef int copy_nearest(Plan* plan, const char* x_end) except -1

@@ -1,0 +1,139 @@
+"""Running a checked call: the choice of arithmetic, and the hand-over to the kernel."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastconv._core.arrays import deliver
+from fastconv._core.buffers import canonical
+from fastconv._core.dtypes import FLOAT64, Array, DType, is_float, type_code
+from fastconv._core.layout import Axes, Layout
+from fastconv._resize import outsized
+from fastconv._resize.kernel import resample
+from fastconv._resize.maps import CUBIC, AxisMap, identity_map
+from fastconv._resize.weights import most_taps
+
+SINGLE, DOUBLE, INTEGER, FIXED, PILLOW = range(5)  # as in table.pxd
+UINT8 = np.dtype(np.uint8)
+
+# The most taps, over all axes, whose roundings cannot add up to a wrong integer or a poor float.
+_FIXED_TAPS = 96
+_SINGLE_TAPS_FOR_16_BITS = 256
+_SINGLE_TAPS = 1024
+_SINGLE_TAPS_FOR_GRADIENTS = 128  # whose weights are not fractions of 1, and often all equal
+
+
+class Call(NamedTuple):
+    """A checked call, for any `x` of one shape and dtype."""
+
+    x: Layout
+    result: Layout
+    axes: tuple[AxisMap, ...]
+    dtype: DType
+    integer_sums: DType | None = None  # the dtype in which exact sums wrap
+    is_pillow: bool = False
+
+    def run(self, x: Array, out: Any = None) -> Array:
+        result = self.result.destination(self.dtype, x, out, (x,))
+        self.fill(result, x)
+        return deliver(result, out)
+
+    def part(self, outputs: tuple[range, ...]) -> tuple[tuple[range, ...], "Call"]:
+        """Return the cells that a box of outputs needs, and a call that takes just that crop.
+
+        The crop may have any part of the batch and the channels, with `for_crop`.
+        """
+        cells, axes = zip(*[axis.part(o.start, o.stop) for axis, o in zip(self.axes, outputs)])
+        x, result = (self.x.resized(tuple(map(len, box))) for box in (cells, outputs))
+        return cells, self._replace(x=x, result=result, axes=axes)
+
+    def for_crop(self, layout: Layout) -> "Call":
+        """Return the same call for an `x` with another batch size or number of channels."""
+        return self._replace(x=layout, result=layout.resized(self.result.spatial))
+
+    def transpose(self) -> "Call":
+        """Return the call that gives the gradient to a float `x` from that to the result."""
+        axes = tuple([axis.transpose() for axis in self.axes])
+        return Call(self.result, self.x, axes, self.dtype)
+
+    def fill(self, result: Array, x: Array) -> None:
+        """Compute the result in an array that shares no memory with `x`."""
+        if result.size == 0:
+            return
+        if self.is_pillow:
+            _fill_as_pillow(result, x, self.x.axes, self.axes)
+        elif self.integer_sums is not None:
+            _fill_exactly(result, x, self.x.axes, self.axes, self.integer_sums)
+        else:
+            _fill_rounded(result, x, self.x.axes, self.axes)
+
+
+def _launch(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], words: int) -> None:
+    source, target = canonical(x, places), canonical(result, places)
+    resample(source, type_code(x.dtype), target, type_code(result.dtype), axes, words)
+
+
+def _fill_rounded(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
+    taps = list(map(most_taps, axes))
+    total = sum(taps)
+    if total > outsized.USUAL_TAPS:
+        x, axes = outsized.shorten_windows(x, result.shape, places, axes, taps, _launch_doubles)
+    if x.dtype == UINT8 == result.dtype and total <= _FIXED_TAPS and all(map(_keeps_range, axes)):
+        words = FIXED
+    elif _needs_doubles(x.dtype) or _needs_doubles(result.dtype):
+        words = DOUBLE
+    elif result.itemsize == 2 and not is_float(result.dtype):
+        words = SINGLE if total <= _SINGLE_TAPS_FOR_16_BITS else DOUBLE
+    elif any(axis.transposed and axis.kernel is None for axis in axes):
+        words = SINGLE if max(taps) <= _SINGLE_TAPS_FOR_GRADIENTS else DOUBLE
+    else:
+        words = SINGLE if total <= _SINGLE_TAPS else DOUBLE
+    _launch(result, x, places, axes, words)
+
+
+def _launch_doubles(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
+    _launch(result, x, places, axes, DOUBLE)
+
+
+def _needs_doubles(dtype: DType) -> bool:
+    return dtype.itemsize == 8 or (dtype.itemsize == 4 and dtype.kind != "f")
+
+
+def _keeps_range(axis: AxisMap) -> bool:
+    """Whether a pass over bytes stays within the room that fixed point has for overshoot."""
+    if axis.kernel is not None:
+        weights = axis.kernel.tolist()
+        return min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6
+    return axis.filter != CUBIC or -1 <= axis.cubic <= 0
+
+
+def _fill_exactly(
+    result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], sums: DType
+) -> None:
+    """Integers by integers. Floats are quicker, and serve wherever they are exact too."""
+    as_floats = [
+        axis if axis.kernel is None else axis._replace(kernel=axis.kernel.astype(FLOAT64))
+        for axis in axes
+    ]
+    gains = [max(np.abs(axis.kernel).sum(), 1) for axis in as_floats if axis.kernel is not None]
+    bound = math.prod(gains) * 256.0**x.itemsize
+    if bound < min(np.iinfo(sums).max, 2**53):
+        _launch(result, x, places, tuple(as_floats), SINGLE if bound < 2**24 else DOUBLE)
+    elif result.dtype.name == sums.name:
+        _launch(result, x, places, axes, INTEGER)
+    else:
+        wrapped = np.empty_like(result, sums)
+        _launch(wrapped, x, places, axes, INTEGER)
+        have, want = np.iinfo(sums), np.iinfo(result.dtype)
+        result[...] = wrapped.clip(max(have.min, want.min), min(have.max, want.max), out=wrapped)
+
+
+def _fill_as_pillow(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
+    if result.dtype == UINT8:
+        _launch(result, x, places, axes, PILLOW)
+        return
+    pixels = np.empty_like(result, UINT8)
+    _launch(pixels, x, places, axes, PILLOW)
+    sizes = [result.shape[place] for place in places[-2:] if place is not None]
+    _launch(result, pixels, places, tuple(map(identity_map, sizes)), SINGLE)

@@ -1,0 +1,229 @@
+"""Filling the table of one axis for the outputs of one block.
+
+A table numbers only the cells that its block reads, so those that a strong reduction skips cost
+nothing. Its size follows the block's, whatever the length of the axis.
+"""
+
+from libc.stdint cimport int16_t, int32_t, int64_t
+from libc.string cimport memcpy
+
+from fastconv._shared.padding cimport ZEROS, run_from
+from fastconv._shared.sizes cimport overlap
+
+from .axis cimport IDENTITY, KERNEL, ceil_cell, readers, slides, step_of, widest_window, window
+from .weights cimport weigh
+
+
+cdef inline Py_ssize_t weight_bytes(Arithmetic arithmetic) noexcept nogil:
+    return 2 if arithmetic == FIXED else 4 if arithmetic in (SINGLE, PILLOW) else 8
+
+
+cdef inline Py_ssize_t held_taps(const Map* map) noexcept nogil:
+    return map.taps if slides(map) else min(map.taps, map.held.count)
+
+
+cdef inline bint weighs_whole_windows(const Map* map) noexcept nogil:
+    return map.normalises and map.filter != KERNEL
+
+
+cdef Py_ssize_t most_cells(const Map* map, Py_ssize_t outputs, Py_ssize_t grain) noexcept nogil:
+    """Bound the cells of a table for so many neighbouring outputs."""
+    if map.filter == IDENTITY or slides(map):
+        return outputs + map.taps - 1
+    # Positions on a very long axis are rounded by more than a cell.
+    cdef double reach = (outputs - 1) * step_of(map) + map.taps + 1 + 1e-15 * map.size
+    cdef double apart = <double>outputs * (map.taps + 3 * grain)
+    return min(ceil_cell(reach + grain if map.transposed else min(reach + grain, apart)),
+               map.held.count)
+
+
+cdef TableSizes table_sizes(
+    const Map* map, Arithmetic arithmetic, Py_ssize_t outputs, Py_ssize_t grain
+) noexcept nogil:
+    if map.filter == IDENTITY:
+        return TableSizes(0, 0, 0, sizeof(Span), 0)
+    cdef Py_ssize_t taps = held_taps(map), unrounded = taps
+    # Pairs of int16 weights are read together, so one more lies after the last.
+    cdef Py_ssize_t size = weight_bytes(arithmetic)
+    if slides(map):
+        return TableSizes(
+            (1 if grain else outputs) * sizeof(Taps), (taps + 1) * size, 0, taps * sizeof(Span),
+            (outputs + taps) * sizeof(Py_ssize_t),
+        )
+    if map.transposed:
+        unrounded = min(widest_window(map), map.size) if weighs_whole_windows(map) else outputs
+    return TableSizes(
+        outputs * sizeof(Taps), (outputs * taps + 1) * size, unrounded * sizeof(double),
+        outputs * sizeof(Span), 0,
+    )
+
+
+cdef void fill_table(Table* table, Range outputs) noexcept nogil:
+    """`outputs` are counted along `out`. A table that already holds them is left as it is."""
+    if outputs.first == table.outputs.first and outputs.count == table.outputs.count:
+        return
+    cdef const Map* map = table.map
+    table.outputs, table.places, table.span_count = outputs, 0, 0
+    outputs.first += map.made.first
+    if map.filter == IDENTITY:
+        add_span(table, outputs.first, outputs.count)
+    elif slides(map):
+        fill_sliding(table, outputs)
+        return
+    elif map.transposed:
+        fill_transposed(table, outputs)
+    else:
+        fill_windows(table, outputs)
+    table.cells = table.places
+
+
+cdef inline void add_span(Table* table, Py_ssize_t cell, Py_ssize_t count) noexcept nogil:
+    """Give the next places to `count` cells of the axis."""
+    cdef Py_ssize_t source = cell - table.map.held.first
+    cdef Span* last = table.spans + table.span_count - 1
+    if (table.span_count and last.source + last.count == source
+            and last.place + last.count == table.places):
+        last.count += count
+    else:
+        table.spans[table.span_count] = Span(source, count, table.places)
+        table.span_count += 1
+    table.places += count
+
+
+cdef void fill_windows(Table* table, Range outputs) noexcept nogil:
+    cdef const Map* map = table.map
+    cdef Py_ssize_t most = held_taps(map), pitch = most * weight_bytes(table.arithmetic)
+    cdef Py_ssize_t grain = table.grain, held_end = map.held.first + map.held.count
+    cdef Py_ssize_t end = 0, i, low, high  # `end` is the cell after the last span
+    cdef double* weights = table.unrounded
+    cdef Range cells
+    for i in range(outputs.count):
+        cells = overlap(window(map, outputs.first + i), map.held)
+        cells.count = min(cells.count, most)
+        if i == 0 or cells.first > end + 2 * grain:
+            end = min(cells.first + max(cells.count, grain), held_end)
+            add_span(table, cells.first, end - cells.first)
+        elif cells.first + cells.count > end:
+            add_span(table, end, cells.first + cells.count - end)
+            end = cells.first + cells.count
+        weigh(map, outputs.first + i, cells, weights)
+        # An output that falls on a cell reads no other, and so is safe from their inf and NaN.
+        low, high = 0, cells.count
+        while high > 1 and weights[high - 1] == 0:
+            high -= 1
+        while low < high - 1 and weights[low] == 0:
+            low += 1
+        table.taps[i] = Taps(
+            table.places - (end - cells.first) + low, high - low, table.weights + i * pitch
+        )
+        round_weights(table.weights + i * pitch, weights + low, high - low, table.arithmetic)
+
+
+cdef void fill_transposed(Table* table, Range cells) noexcept nogil:
+    """Here each of the map's cells is a sum over the outputs that read it."""
+    cdef const Map* map = table.map
+    cdef Py_ssize_t most = held_taps(map), size = weight_bytes(table.arithmetic), i, cell, tap
+    cdef const double* weight
+    cdef Range outputs = overlap(readers(map, cells), map.held), whole, part
+    cdef Taps* taps
+    for i in range(cells.count):
+        table.taps[i] = Taps(0, 0, table.weights + i * most * size)
+    add_span(table, outputs.first if outputs.count else map.held.first, max(outputs.count, 1))
+    for i in range(outputs.count):
+        whole = window(map, outputs.first + i)
+        whole.count = min(whole.count, widest_window(map))
+        part = overlap(whole, cells)
+        if not weighs_whole_windows(map):
+            whole = part
+        weigh(map, outputs.first + i, whole, table.unrounded)
+        for cell in range(part.first, part.first + part.count):
+            taps = &table.taps[cell - cells.first]
+            weight = table.unrounded + cell - whole.first
+            if taps.count == 0:
+                taps.first = i
+            tap = i - taps.first
+            if tap < most:
+                round_weights(<char*>taps.weights + tap * size, weight, 1, table.arithmetic)
+                if weight[0] != 0:  # as in `fill_windows`, zeros at the ends are not taps
+                    taps.count = tap + 1
+
+
+cdef void fill_sliding(Table* table, Range outputs) noexcept nogil:
+    """The cells are those of the padded axis. Padding that repeats a cell shares its place."""
+    cdef const Map* map = table.map
+    cdef Range padded = Range(outputs.first - map.before, outputs.count + map.length - 1), cells
+    cdef Range inside = overlap(padded, Range(0, map.size))
+    cdef Py_ssize_t head = inside.first - padded.first, size = weight_bytes(table.arithmetic), i
+    table.cells, table.inside = padded.count, Range(head, inside.count)
+
+    if table.grain:
+        place_padding(table, padded.first, Range(0, head), inside, head)
+        table.places = head
+        add_span(table, inside.first, inside.count)
+    else:
+        add_span(table, inside.first, inside.count)
+        place_padding(table, padded.first, Range(0, head), inside, 0)
+        for i in range(inside.count):
+            table.slots[head + i] = i
+    cells = Range(head + inside.count, padded.count - head - inside.count)
+    place_padding(table, padded.first, cells, inside, head if table.grain else 0)
+
+    if table.arithmetic == INTEGER:
+        memcpy(table.weights, map.kernel, map.length * sizeof(int64_t))
+    else:
+        round_weights(table.weights, <const double*>map.kernel, map.length, table.arithmetic)
+    if table.grain:
+        table.places, table.taps[0] = padded.count, Taps(0, map.length, table.weights)
+        return
+    for i in range(outputs.count):
+        cells = Range(i, map.length)
+        if map.padding == ZEROS:
+            cells = overlap(cells, table.inside)
+        table.taps[i] = Taps(cells.first, cells.count, table.weights + (cells.first - i) * size)
+
+
+cdef void place_padding(
+    Table* table, Py_ssize_t origin, Range cells, Range inside, Py_ssize_t inside_place
+) noexcept nogil:
+    """The table's cell 0 is the axis's cell `origin`. `inside` has places from `inside_place`."""
+    cdef Py_ssize_t cell, source
+    for cell in range(cells.first, cells.first + cells.count):
+        source = run_from(origin + cell, table.map.size, table.map.padding).source
+        if source < 0:
+            table.slots[cell] = -1
+        elif inside.first <= source < inside.first + inside.count:
+            table.slots[cell] = inside_place + source - inside.first
+        else:
+            if table.grain:
+                table.places = cell
+            table.slots[cell] = table.places
+            add_span(table, source, 1)
+
+
+cdef inline int32_t round_away(double value) noexcept nogil:
+    return <int32_t>(value + (0.5 if value >= 0 else -0.5))
+
+
+cdef inline void round_weights(
+    char* target, const double* weights, Py_ssize_t count, Arithmetic arithmetic
+) noexcept nogil:
+    cdef int16_t* shorts = <int16_t*>target
+    cdef int32_t whole, given = 0
+    cdef double total = 0
+    cdef Py_ssize_t i
+    if arithmetic == SINGLE:
+        for i in range(count):
+            (<float*>target)[i] = <float>weights[i]
+    elif arithmetic == DOUBLE:
+        for i in range(count):
+            (<double*>target)[i] = weights[i]
+    elif arithmetic == FIXED:
+        # Rounding the running total makes the weights sum to exactly 1.
+        for i in range(count):
+            total += weights[i]
+            whole = round_away(total * (1 << WEIGHT_BITS))
+            shorts[i], given = whole - given, whole
+    else:
+        for i in range(count):
+            whole = round_away(weights[i] * (1 << PILLOW_BITS))
+            shorts[i], shorts[count + i] = whole >> LOW_BITS, whole & ((1 << LOW_BITS) - 1)

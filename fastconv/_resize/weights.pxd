@@ -1,0 +1,6 @@
+from fastconv._shared.sizes cimport Range
+
+from .axis cimport Map
+
+cdef int read_map(Map* map, axis, Py_ssize_t held, Py_ssize_t made) except -1
+cdef void weigh(const Map* map, Py_ssize_t output, Range cells, double* weights) noexcept nogil

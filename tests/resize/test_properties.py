@@ -1,0 +1,106 @@
+"""Random calls against the reference, in every dtype, layout, view and rank."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastconv
+from tests.resize.support import (
+    DTYPES,
+    FILTERS,
+    assert_matches_reference,
+    blocks,
+    blurs,
+    filters,
+    images,
+    lengths,
+    resizes,
+)
+from tests.routes import small_blocks
+from tests.support import FLOATS
+from tests.views import VIEWS
+
+calls = st.one_of(resizes(), blurs(), filters())
+float_calls = st.one_of(resizes(FLOATS), blurs(FLOATS), filters(FLOATS))
+
+
+@settings(max_examples=250)
+@given(resizes(), blocks)
+def test_interpolate(call, cut):
+    with cut():
+        assert_matches_reference(*call)
+
+
+@given(blurs(), blocks)
+def test_gaussian_blur(call, cut):
+    with cut():
+        assert_matches_reference(*call)
+
+
+@given(filters([*DTYPES, np.dtype(bool)]), blocks)
+def test_separable_filter(call, cut):
+    with cut():
+        assert_matches_reference(*call)
+
+
+@given(images(2, [np.uint8]), st.tuples(lengths(2), lengths(2)), st.sampled_from(FILTERS), blocks)
+def test_as_pillow(image, size, mode, cut):
+    options = {"size": size, "mode": mode, "antialias": True, "compat": "pillow"}
+    with cut():
+        assert_matches_reference("interpolate", image[0] | options)
+
+
+@given(calls, st.sampled_from(DTYPES), st.sampled_from(VIEWS), blocks)
+def test_any_result_dtype_in_any_view(call, dtype, view, cut):
+    name, arguments = call[0], call[1] | {"dtype": dtype}
+    out = view(np.zeros_like(getattr(fastconv, name)(**arguments)))
+    with cut():
+        assert getattr(fastconv, name)(**arguments, out=out) is out
+    assert_matches_reference(name, arguments, out)
+
+
+@given(float_calls, st.sampled_from([np.nan, np.inf]), st.integers(0, 2**30), blocks)
+def test_a_non_finite_cell_reaches_only_the_outputs_that_read_it(call, value, place, cut):
+    name, arguments = call
+    x = arguments["x"]
+    x[np.unravel_index(place % x.size, x.shape)] = value
+    with cut():
+        got = getattr(fastconv, name)(**arguments)
+    expected = getattr(fastconv.reference, name)(**arguments)
+    np.testing.assert_array_equal(np.isfinite(got), np.isfinite(expected))
+
+
+@given(calls)
+def test_the_blocks_change_no_bit(call):
+    name, arguments = call
+    expected = getattr(fastconv, name)(**arguments).tobytes()
+    with small_blocks():
+        assert getattr(fastconv, name)(**arguments).tobytes() == expected
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_the_threads_change_no_bit(dtype, rng, set_threads):
+    photo, volume = (rng.uniform(0, 255, s).astype(dtype) for s in [(301, 403, 3), (40, 50, 60)])
+    seen = set()
+    for threads in (1, 2, 3, 16):
+        set_threads(threads)
+        results = [
+            fastconv.interpolate(
+                photo, (99, 130), None, "lanczos", None, None, True, channels_last=1
+            ),
+            fastconv.interpolate(photo, (400, 650), mode="bicubic", channels_last=True),
+            fastconv.interpolate(volume, (55, 31, 70), mode="trilinear"),
+            fastconv.gaussian_blur2d(photo, 2, channels_last=True),
+            fastconv.gaussian_blur3d(volume, 1.5),
+        ]
+        seen.add(b"".join(result.tobytes() for result in results))
+    assert len(seen) == 1
+
+
+def test_out_may_be_x(rng):
+    x = rng.random((70, 90), np.float32)
+    expected = fastconv.gaussian_blur2d(x, 2)
+    with small_blocks():
+        assert fastconv.gaussian_blur2d(x, 2, out=x) is x
+    np.testing.assert_array_equal(x, expected)
