@@ -35,6 +35,16 @@ def cpu_features(cpuid: Callable[[int, int], dict[str, int]], saved_registers: i
     }
 
 
+def adds_beside_multiplying(cpuid: Callable[[int, int], dict[str, int]]) -> bool:
+    """Tell whether vector adds have pipes of their own, as on AMD's Zen 3 and later.
+
+    Earlier Zens have such pipes too, but a multiply-add borrows a register port from them.
+    """
+    vendor = b"".join(cpuid(0, 0)[at].to_bytes(4, "little") for at in ("ebx", "edx", "ecx"))
+    signature = cpuid(1, 0)["eax"]
+    return vendor == b"AuthenticAMD" and (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= 0x19
+
+
 def _is_built(level: str) -> bool:
     folder = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_shared", level)
     return any(os.path.exists(os.path.join(folder, f"move{end}")) for end in EXTENSION_SUFFIXES)
@@ -73,6 +83,7 @@ _level = _choose(os.environ.get("FASTCONV_ISA"))
 extensions = frozenset(
     feature.removeprefix(f"{_level}_") for feature in _features if feature.startswith(f"{_level}_")
 )
+has_separate_adders = _level != "baseline" and adds_beside_multiplying(host.cpuid)
 
 
 def use_builds(package_path: MutableSequence[str]) -> None:

@@ -6,10 +6,11 @@ import numpy as np
 
 from fastconv._core.arguments import as_dtype, is_high
 from fastconv._core.arrays import as_array, as_native
-from fastconv._core.dtypes import Array, c_type, is_float
+from fastconv._core.clip import as_bounds
+from fastconv._core.dtypes import INT32, Array, c_type, is_float
 from fastconv._core.prepared import Prepared
-from fastconv._matmul.arguments import as_axes, as_bias, as_bounds
-from fastconv._matmul.arithmetic import INT32, result_dtype
+from fastconv._matmul.arguments import as_axes, as_bias
+from fastconv._matmul.arithmetic import result_dtype
 from fastconv._matmul.contraction import contract
 from fastconv._matmul.quantisation import (
     Quantisation,

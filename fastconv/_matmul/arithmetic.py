@@ -3,13 +3,20 @@
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from fastconv._core import isa
-from fastconv._core.dtypes import FLOAT32, FLOAT64, DType, c_type, is_float, native, promote
+from fastconv._core.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    DType,
+    c_type,
+    is_float,
+    native,
+    promote,
+)
 from fastconv._shared.gemm import HAS_INT16_PAIRS
 
-INT32, INT64 = np.dtype(np.int32), np.dtype(np.int64)
 # VNNI takes one signed and one unsigned operand, so another needs its sums corrected afterwards.
 # Shorter sums than this do not repay that.
 SHORTEST_VNNI_SUM = 32

@@ -45,7 +45,7 @@ cdef inline Blocking blocking_for(
     cdef Py_ssize_t rows = budget(CHUNK_BYTES) // (size * max(kc, nc))
     blocking.chunk_rows = min(max(rows // unit, 1) * unit, blocking.mc)
     blocking.items = 1
-    if blocking.chunk_rows == m and nc >= product.n and blocking.parts == 1:
+    if blocking.chunk_rows == m and nc >= product.n and blocking.parts == 1 and not packing.room:
         blocking.items = clamp(
             budget(ITEMS_BYTES) // ((m * kc + (kc + m) * nc) * size), 1, product.c.shape[ITEMS]
         )
@@ -81,24 +81,26 @@ cdef inline void cut_c(
     cdef double time, best = -1
     if nr == 1:  # dot products read all of A for each block of columns
         widest = n
-    for nc from nr <= nc <= clamp(widest, nr, round_up(n, nr)) by nr:
+    widest = packing.nc or clamp(widest, nr, round_up(n, nr))
+    for nc from (packing.nc or nr) <= nc <= widest by nr:
         others = batch_size(product) * blocking.parts * ceil_div(n, nc)
         for share in range(4 if threads > 1 else 1):
             mc = ceil_div(m, max(ceil_div((1 << share) // 2 * threads, others), fewest))
             mc = min(round_up(mc, WHOLE_TILES), m)
-            time = finishing_time(blocking, mc, nc, others * ceil_div(m, mc), threads)
+            time = finishing_time(blocking, packing, mc, nc, others * ceil_div(m, mc), threads)
             if best < 0 or time < best:
                 best, blocking.mc, blocking.nc = time, mc, nc
 
 
 cdef inline double finishing_time(
-    const Blocking* blocking, Py_ssize_t mc, Py_ssize_t nc, Py_ssize_t tasks, int threads
+    const Blocking* blocking, Packing packing, Py_ssize_t mc, Py_ssize_t nc, Py_ssize_t tasks,
+    int threads,
 ) noexcept nogil:
     """The relative time until the last thread is done. Short tasks even out a slow thread.
 
     The unit is one element of C. Fetching a column of B or a row of A costs a few of those, and
     more where it must be packed.
     """
-    cdef double fetching = nc * (1 if blocking.b_in_place else 6)
+    cdef double fetching = nc * ((1 if blocking.b_in_place else 6) + (12 if packing.room else 0))
     fetching += mc * (3 if blocking.a_in_place else 12)
     return (ceil_div(tasks, threads) + (0.05 if threads > 1 else 0)) * (mc * nc + fetching + 64)

@@ -30,6 +30,7 @@ from .quantised cimport (
     rescale,
     row_corrections,
 )
+from .route cimport Packing
 
 # One task's share of the work.
 ctypedef struct ProductBlock:
@@ -43,10 +44,11 @@ cdef int run_blocks(Route route, Product* product, double nanoseconds, dict kept
     cdef Team team = team_for(nanoseconds)
     cdef BlockedProduct call = BlockedProduct.__new__(BlockedProduct)
     call.route, call.product = route, product
-    call.blocking = blocking_for(product, route.packing(product), team.size)
+    cdef Packing packing = route.packing(product)
+    call.blocking = blocking_for(product, packing, team.size)
     if kept is not None:
         use_packed_constant(product, call.blocking.nr, kept)
-    call.reserve_scratch(team.size)
+    call.reserve_scratch(packing.room, team.size)
     run_tasks(team, sum_block, <void*>call, call.blocking.blocks * call.blocking.parts)
     if call.blocking.parts > 1:
         run_tasks(Team(1, 0), join_parts, <void*>call, call.blocking.blocks)
@@ -77,9 +79,9 @@ cdef class BlockedProduct:
     cdef bint quantised  # there are zero points to remove
     cdef Scratch scratch, parts
     # Where each piece lies in a thread's scratch.
-    cdef Py_ssize_t packed_a, packed_b, sums, bias, ones, by_row, by_column
+    cdef Py_ssize_t packed_a, packed_b, prepared_b, sums, bias, ones, by_row, by_column
 
-    cdef int reserve_scratch(self, int threads) except -1:
+    cdef int reserve_scratch(self, Py_ssize_t room, int threads) except -1:
         cdef const Product* product = self.product
         cdef Blocking* block = &self.blocking
         cdef Word word = product.word
@@ -92,6 +94,8 @@ cdef class BlockedProduct:
             self.packed_b = scratch.reserve(
                 packed_bytes(block.items, block.kc, block.nc, block.nr, word)
             )
+        if room:
+            self.prepared_b = scratch.reserve(room)
         if block.parts > 1:
             self.parts = Scratch.__new__(Scratch)
             self.parts.reserve(batch_size(product) * product.m * product.n * word.size)
@@ -152,6 +156,7 @@ cdef class BlockedProduct:
         cdef bint finishes
         cdef Range values, rows
         cdef Gemm gemm
+        cdef char* room = self.scratch.piece(thread, self.prepared_b)
         gemm.word, gemm.nr = word, self.blocking.nr
         gemm.items, gemm.n = block.c.shape[ITEMS], block.columns.count
         while True:
@@ -161,6 +166,7 @@ cdef class BlockedProduct:
             step += gemm.k
             finishes = step == end and parts == 1
             gemm.b = self.block_of_b(&block, values)
+            self.route.prepare(&gemm, room)
             if has_zero_points(&self.product.a):
                 self.sum_columns(&block, gemm)
             for row from 0 <= row < block.rows.count by self.blocking.chunk_rows:
@@ -171,7 +177,7 @@ cdef class BlockedProduct:
                 if self.quantised:
                     self.run_quantised(&block, gemm, row, step == end)
                 else:
-                    self.route.run(&gemm)
+                    self.route.run(&gemm, room)
                 if finishes:
                     self.write(&block, &gemm, row)
             if step == end:
@@ -294,7 +300,7 @@ cdef class BlockedProduct:
         gemm.a = ones(self.scratch.piece(block.thread, self.ones), gemm.k, gemm.word)
         gemm.m, gemm.c, gemm.epilogue = 1, self.corrections(block), no_epilogue()
         gemm.c.data = skip(gemm.c.data, gemm.c.row_pitch, gemm.word)
-        self.route.run(&gemm)
+        self.route.run(&gemm, NULL)
 
     cdef void run_quantised(
         self, const ProductBlock* block, Gemm gemm, Py_ssize_t row, bint is_last
@@ -306,7 +312,7 @@ cdef class BlockedProduct:
         cdef Gemm raw = gemm
         by_row.data = skip(by_row.data, row * by_row.row_pitch, gemm.word)
         raw.epilogue = no_epilogue()
-        self.route.run(&raw)
+        self.route.run(&raw, NULL)
         if has_zero_points(&self.product.b):
             raw.b = ones(self.scratch.piece(block.thread, self.ones), gemm.k, gemm.word)
             raw.n, raw.c = 1, by_row

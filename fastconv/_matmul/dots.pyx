@@ -8,16 +8,16 @@ from fastconv._shared.gemm cimport multiply
 from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.tile cimport may_hold
 from fastconv._simd.dot cimport dot_add
-from fastconv._simd.vec cimport Vec, lanes, load, load_part, sum_lanes, zeros
+from fastconv._simd.shuffle cimport even_lanes, odd_lanes
+from fastconv._simd.vec cimport Vec, lanes, load, load_part, store, zeros
 
 from .product cimport ROWS, Product, copy_cost, cost_of_a_and_c, holds_words_along_k
-from .route cimport Packing, Route
+from .route cimport BLOCK_BYTES, Packing, Route, shortest_part_for
 
 cdef enum:
     DOT_ROWS = 4  # rows of A that share each load of B
+    MOST_TOTALS = 16  # a vector of any width
     KC = 4096
-    BLOCK_BYTES = 256 << 10
-    SHORTEST_PART = 2048
 
 
 cdef class Dots(Route):
@@ -35,9 +35,9 @@ cdef class Dots(Route):
 
     cdef Packing packing(self, const Product* product) noexcept nogil:
         cdef bint in_place = holds_words_along_k(&product.b, ROWS, product.word)
-        return Packing(in_place, 1, KC, BLOCK_BYTES, SHORTEST_PART if product.m <= 256 else 0)
+        return Packing(in_place, 1, KC, BLOCK_BYTES, shortest_part_for(product), 0, 0)
 
-    cdef void run(self, const Gemm* block) noexcept nogil:
+    cdef void run(self, const Gemm* block, const char* room) noexcept nogil:
         cdef Gemm finish
         dot_products(block)
         if block.epilogue.bias or block.epilogue.bounds:
@@ -69,49 +69,71 @@ cdef void dot_words(const Gemm* shared, const number* like) noexcept nogil:
 
 
 cdef inline void dot_matrices(const Gemm* gemm, const number* like, int values) noexcept nogil:
-    cdef Py_ssize_t item, row, rows, column
+    """Rows that share a load of B lie far apart, so that each is one long stream."""
+    cdef Py_ssize_t apart = gemm.m // DOT_ROWS, item, row
     cdef const number* a
     cdef const number* b
     cdef number* c
     for item in range(gemm.items):
-        row = 0
-        while row < gemm.m:
-            rows = DOT_ROWS if row + DOT_ROWS <= gemm.m else 1
-            a = <const number*>gemm.a.data + item * gemm.a.item_pitch + row * gemm.a.row_pitch
-            c = <number*>gemm.c.data + item * gemm.c.item_pitch + row * gemm.c.row_pitch
-            for column in range(gemm.n):
-                b = <const number*>gemm.b.data + item * gemm.b.item_pitch
-                b += column * gemm.b.panel_pitch
-                if rows == 1:
-                    dot_rows(gemm, a, b, c + column, values, 1)
-                else:
-                    dot_rows(gemm, a, b, c + column, values, DOT_ROWS)
-            row += rows
+        a = <const number*>gemm.a.data + item * gemm.a.item_pitch
+        b = <const number*>gemm.b.data + item * gemm.b.item_pitch
+        c = <number*>gemm.c.data + item * gemm.c.item_pitch
+        for row in range(apart):
+            dot_columns(gemm, a, b, c, row, apart, values, DOT_ROWS)
+        for row in range(apart * DOT_ROWS, gemm.m):
+            dot_columns(gemm, a, b, c, row, 0, values, 1)
+
+
+cdef inline void dot_columns(
+    const Gemm* gemm, const number* a, const number* b, number* c, Py_ssize_t row,
+    Py_ssize_t apart, int values, int rows,
+) noexcept nogil:
+    cdef number totals[MOST_TOTALS]
+    cdef number* to
+    cdef Py_ssize_t column, i
+    for column in range(gemm.n):
+        dot_rows(
+            &totals[0], a + row * gemm.a.row_pitch, apart * gemm.a.row_pitch,
+            b + column * gemm.b.panel_pitch, gemm.k, values, rows,
+        )
+        for i in range(rows):
+            to = c + (row + i * apart) * gemm.c.row_pitch + column
+            to[0] = totals[i] + (to[0] if gemm.accumulate else 0)
 
 
 cdef inline void dot_rows(
-    const Gemm* gemm, const number* a, const number* b, number* c, int values, int rows
+    number* totals, const number* a, Py_ssize_t pitch, const number* b, Py_ssize_t length,
+    int values, int rows,
 ) noexcept nogil:
     cdef Vec[number] sums[DOT_ROWS]
-    cdef Vec[number] tail
-    cdef Py_ssize_t width = lanes(b), pitch = gemm.a.row_pitch, k = 0, i
+    cdef Vec[number] right
+    cdef Py_ssize_t width = lanes(b), k = 0, i, _fold
     for i in range(DOT_ROWS):
         sums[i] = zeros(b)
     if rows == 1:  # a lone sum would wait for itself at every step
-        while k + DOT_ROWS * width <= gemm.k:
+        while k + DOT_ROWS * width <= length:
             for i in range(DOT_ROWS):
                 sums[i] = dot_add(load(a + k), load(b + k), sums[i], values)
                 k += width
-        for i in range(1, DOT_ROWS):
-            sums[0] = sums[0] + sums[i]
-    while k + width <= gemm.k:
+        sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    while k + width <= length:
+        right = load(b + k)
         for i in range(rows):
-            sums[i] = dot_add(load(a + i * pitch + k), load(b + k), sums[i], values)
+            sums[i] = dot_add(load(a + i * pitch + k), right, sums[i], values)
         k += width
-    if k < gemm.k:
-        tail = load_part(b + k, gemm.k - k)
+    if k < length:
+        right = load_part(b + k, length - k)
         for i in range(rows):
-            sums[i] = dot_add(load_part(a + i * pitch + k, gemm.k - k), tail, sums[i], values)
-    for i in range(rows):
-        c[0] = sum_lanes(sums[i]) + (c[0] if gemm.accumulate else 0)
-        c += gemm.c.row_pitch
+            sums[i] = dot_add(load_part(a + i * pitch + k, length - k), right, sums[i], values)
+
+    # The four vectors are summed together, and leave their totals in the first four lanes.
+    sums[0], sums[1] = add_neighbours(sums[0], sums[1]), add_neighbours(sums[2], sums[3])
+    if width == 2:
+        store(totals + 2, sums[1])
+    for _fold in range(1 + width // 8 if width > 2 else 0):  # log2(width) - 1
+        sums[0] = add_neighbours(sums[0], sums[1])
+    store(totals, sums[0])
+
+
+cdef inline Vec[number] add_neighbours(Vec[number] a, Vec[number] b) noexcept nogil:
+    return even_lanes(a, b) + odd_lanes(a, b)

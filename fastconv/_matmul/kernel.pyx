@@ -23,13 +23,15 @@ from .product cimport (
 from .route cimport Route
 
 from fastconv._matmul.dots import Dots
+from fastconv._matmul.narrow import Narrow
+from fastconv._matmul.paired import Paired
 from fastconv._matmul.panels import Panels
 from fastconv._matmul.streaming import Streaming
 
 cdef enum:
     ENOUGH_ITEMS = 64
 
-cdef tuple routes = (Panels(), Streaming(), Dots())
+cdef tuple routes = (Panels(), Streaming(), Dots(), Narrow(), Paired())
 cdef double MULTIPLY_ADDS_A_NANOSECOND = 4
 
 ROUTES = routes
@@ -39,13 +41,14 @@ def multiply(
     const uint8_t[:, :, :, :, :] a, const uint8_t[:, :, :, :, :] b, uint8_t[:, :, :, :, :] c,
     (int, int, int, int, int) types,
     const uint8_t[:, :, :, :, :] bias=None, int bias_type=0, const uint8_t[::1] bounds=None,
-    quantisation=None, str constant=None, dict kept=None,
+    quantisation=None, str constant=None, dict kept=None, bint high=False,
 ):
     """Compute C = A B for batches of matrices, which broadcast.
 
     `types` holds the codes of A, B, C and the sums, and the number of values in a word. `bias`
     has the result's dtype, or that of quantised sums, and `bounds` holds two sums.
     `constant` names the operand that never changes, if any, and `kept` holds its packed forms.
+    `high` allows routes that multiply less.
     """
     cdef Product product
     product.c = tensor_of(c, types[2])
@@ -57,6 +60,7 @@ def multiply(
     product.m, product.n = c.shape[ROWS], c.shape[COLUMNS]
     product.k = ceil_div(a.shape[COLUMNS], product.word.values)
     product.bounds = <const char*>NULL if bounds is None else <const char*>&bounds[0]
+    product.high = high
     product.is_unsigned = product.c.format.code in (dtypes.UINT32, dtypes.UINT64)
     if bias is None:
         product.bias = Tensor(NULL, [1, 1, 1, 1, 1], [0, 0, 0, 0, 0], product.c.format)

@@ -5,16 +5,14 @@ from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.word cimport Word
 
 from .product cimport COLUMNS, ROWS, Product, copy_cost, cost_of_a_and_c, holds_words
-from .route cimport Packing, Route
+from .route cimport Packing, Route, block_bytes_for, shortest_part_for
 
 cdef enum:
     KC = 512
-    BLOCK_BYTES = 256 << 10
     FEW_ROWS = 64  # for so few rows of A, packing B takes much of the time
     SHORT_KC = 64
     L1_BYTES = 24 << 10
     PANEL_BYTES = 256  # a B whose rows lie this close is nearly a panel already
-    SHORTEST_PART = 2048
 
 
 cdef bint reads_b_in_place(const Product* product) noexcept nogil:
@@ -45,12 +43,11 @@ cdef class Panels(Route):
         cdef bint transposes_a = product.a.tensor.strides[COLUMNS] != product.a.tensor.format.size
         cdef Py_ssize_t rows = 3 if product.m <= 3 and not product.b.constant else USUAL_MR
         cdef Py_ssize_t kc = KC
-        cdef bint has_large_l2 = product.word.lanes * product.word.size == 64  # as AVX-512 CPUs do
         if product.m <= FEW_ROWS and packs_rows and not (in_place or product.b.constant):
             kc = SHORT_KC  # blocks grow wide, and packing is quickest along long rows
         elif transposes_a and not product.a.constant:
             kc = KC // 2  # A is transposed anew for each block of columns, so widen those
         return Packing(
-            in_place, nr_for(product.n, rows, product.word), kc, BLOCK_BYTES << has_large_l2,
-            SHORTEST_PART if max(product.m, product.n) <= 256 else 0,
+            in_place, nr_for(product.n, rows, product.word), kc, block_bytes_for(product.word),
+            shortest_part_for(product), 0, 0,
         )

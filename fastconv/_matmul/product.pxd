@@ -30,6 +30,7 @@ ctypedef struct Product:
     Word word
     const char* bounds  # for the epilogue
     bint is_unsigned
+    bint high  # the precision allows routes that multiply less
     float scale, zero_point  # of a quantised result
 
 

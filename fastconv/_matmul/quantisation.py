@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastconv._core.arrays import as_array
-from fastconv._core.dtypes import Array, DType, is_float
-from fastconv._matmul.arithmetic import INT32
+from fastconv._core.dtypes import INT32, Array, DType, is_float
 
 
 class Quantisation(NamedTuple):

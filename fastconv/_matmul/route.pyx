@@ -15,8 +15,11 @@ cdef class Route:
         return 0
 
     cdef Packing packing(self, const Product* product) noexcept nogil:
-        return Packing(False, 1, 1, 0, 0)
+        return Packing(False, 1, 1, 0, 0, 0, 0)
 
-    cdef void run(self, const Gemm* block) noexcept nogil:
+    cdef void prepare(self, const Gemm* block, char* room) noexcept nogil:
+        """Work on a block of B, before any rows of A meet it."""
+
+    cdef void run(self, const Gemm* block, const char* room) noexcept nogil:
         """Multiply one block, whose B lies as `packing` asked."""
         multiply(block)

@@ -8,9 +8,10 @@ import numpy as np
 
 from fastconv._core.arrays import check_dtype, deliver, destination, empty
 from fastconv._core.buffers import canonical
+from fastconv._core.clip import Bounds, bounds_as_words
 from fastconv._core.dtypes import Array, DType, type_code
 from fastconv._core.layout import Axes
-from fastconv._matmul.arguments import Bounds, as_bias, bounds_as_words
+from fastconv._matmul.arguments import as_bias
 from fastconv._matmul.arithmetic import SHORTEST_VNNI_SUM, arithmetic_of, result_dtype
 from fastconv._matmul.contraction import BATCH_AXES, Contraction, Shape, broadcast_axes, contract
 from fastconv._matmul.kernel import multiply as run_kernel
@@ -103,7 +104,17 @@ def multiply(
             left, right, result, *biases = [canonical(part, _IN_ORDER) for part in parts]
             addend = biases[0] if biases else None
             run_kernel(
-                left, right, result, types, addend, bias_type, limits, quantisation, name, kept
+                left,
+                right,
+                result,
+                types,
+                addend,
+                bias_type,
+                limits,
+                quantisation,
+                name,
+                kept,
+                high,
             )
     else:
         run_kernel(
@@ -117,6 +128,7 @@ def multiply(
             quantisation,
             name,
             constant and constant.packed,
+            high,
         )
     return deliver(c, out)
 

@@ -35,5 +35,5 @@ cdef class Streaming(Route):
         # Threads that share k read whole rows of B, which memory serves faster than half rows.
         return Packing(
             True, nr_for(product.n, rows, product.word), max(kc, min(NEARBY_BYTES // pitch, 512)),
-            SUMS_BYTES, SHORTEST_PART if memory_bound else 0,
+            SUMS_BYTES, SHORTEST_PART if memory_bound else 0, 0, 0,
         )

@@ -4,10 +4,11 @@ from typing import Any
 
 from fastconv._core.arguments import as_dtype, is_high
 from fastconv._core.arrays import as_array
+from fastconv._core.clip import as_bounds
 from fastconv._core.dtypes import FLOAT32, Array, is_float, promote
 from fastconv._core.layout import Axes
 from fastconv._matmul import api
-from fastconv._matmul.arguments import as_axes, as_bias, as_bounds
+from fastconv._matmul.arguments import as_axes, as_bias
 from fastconv._matmul.arithmetic import result_dtype
 from fastconv._matmul.contraction import contract
 from fastconv.axes import MatMulAxes

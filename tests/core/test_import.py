@@ -123,6 +123,21 @@ def test_features_follow_from_their_bits_and_not_from_the_vendor(
     assert _isa.cpu_features(cpuid, saved_registers) == expected
 
 
+@pytest.mark.parametrize(
+    ("vendor", "signature", "expected"),
+    [
+        (b"AuthenticAMD", 0x830F10, False),  # Zen 2
+        (b"AuthenticAMD", 0xA00F11, True),  # Zen 3
+        (b"AuthenticAMD", 0xB00F21, True),  # Zen 5
+        (b"GenuineIntel", 0x0806F8, False),
+    ],
+)
+def test_which_cpus_add_beside_multiplying(vendor, signature, expected):
+    words = [int.from_bytes(vendor[at : at + 4], "little") for at in (0, 4, 8)]
+    leaves = [dict(zip(["ebx", "edx", "ecx"], words)), {"eax": signature}]
+    assert _isa.adds_beside_multiplying(lambda leaf, _: leaves[leaf]) == expected
+
+
 @linux_only
 def test_the_features_are_those_that_linux_lists():
     flags = set(Path("/proc/cpuinfo").read_text().split())

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastconv import MatMul, MatMulAxes, matmul, qmatmul, reference
+from fastconv import MatMul, MatMulAxes, get_isa, matmul, qmatmul, reference
 from fastconv._core import isa
 from fastconv._matmul import kernel, run
 from tests.routes import forcing, routes_taken, small_blocks
@@ -23,6 +24,8 @@ from tests.support import (
     scratch_per_thread,
 )
 
+# Paired products have another bound on their error, and tests of their own.
+ROUTES = {route.name: route for route in kernel.ROUTES if route.name != "paired"}
 PAIRS = [(dtype, dtype) for dtype in FLOATS + INTEGERS] + [
     ("u1", "i1"),
     ("i1", "u1"),
@@ -139,7 +142,7 @@ def test_shape_families(case, dtype, rng, set_threads):
         assert matmul(a, b, bias=1).tobytes() == result.tobytes()
 
 
-@pytest.mark.parametrize("route", kernel.ROUTES, ids=lambda route: route.name)
+@pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i1", BFLOAT16])
 @settings(max_examples=15)
 @given(products(), st.booleans())
@@ -155,22 +158,34 @@ def test_every_route_on_any_shape(route, dtype, case, has_seams):
         check(MatMul(b=b, **options)(a), a, b, **options)
 
 
-@pytest.mark.parametrize("route", kernel.ROUTES, ids=lambda route: route.name)
+@pytest.mark.parametrize("name", ["panels", "streaming", "dots"])
 @pytest.mark.parametrize("case", ["points", "one row", "one column", "dot", "tiny batch"])
-def test_a_forced_route_runs_on_shapes_that_barely_suit_it(route, case, rng):
+def test_a_forced_route_runs_on_shapes_that_barely_suit_it(name, case, rng):
     a, b = (random_array(rng, shape, "i4") for shape in SHAPES[case])
-    with forcing(route):
+    with forcing(ROUTES[name]):
         taken = routes_taken(kernel.ROUTES, lambda: check(matmul(a, b), a, b))
-    assert taken == {route.name} or (route.name, case) in {
-        ("dots", "points"),
-        ("dots", "tiny batch"),
-    }
+    assert taken == {name} or (name, case) in {("dots", "points"), ("dots", "tiny batch")}
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i4", "i8", BFLOAT16])
+def test_narrow_rows_have_the_bits_of_the_tile(dtype, rng):
+    for k, n, gap in itertools.product(range(1, 9), range(1, 9), (0, 1)):
+        a = random_array(rng, (3, 37, k + gap), dtype)[..., :k]
+        b, bias = random_array(rng, (3, k, n), dtype), random_array(rng, (3, 1, n), dtype)
+        for options in ({}, {"bias": bias, "clip": (0, None)}, {"bias": bias[..., :1]}):
+            with forcing(ROUTES["narrow"]):
+                actual = matmul(a, b, **options)
+                taken = routes_taken(kernel.ROUTES, partial(matmul, a, b, **options))
+            check(actual, a, b, **options)
+            with forcing(ROUTES["panels"]):
+                expected = matmul(a, b, **options)
+            assert taken != {"narrow"} or actual.tobytes() == expected.tobytes()
 
 
 def test_each_route_is_the_cheapest_for_some_shape():
     operands = ([np.ones(shape, "f4") for shape in shapes] for shapes in SHAPES.values())
     taken = routes_taken(kernel.ROUTES, lambda: [matmul(a, b) for a, b in operands])
-    assert taken == {route.name for route in kernel.ROUTES}
+    assert taken == set(ROUTES) - ({"narrow"} if get_isa() == "baseline" else set())
 
 
 @pytest.mark.parametrize("dtype", ["f4", BFLOAT16])
@@ -182,7 +197,7 @@ def test_more_batch_axes_than_the_kernel_takes(dtype, rng):
     bias = random_array(rng, (2, 1, 1, 1, 3), dtype)
     check(matmul(a, b), a, b)
     check(matmul(a, a.mT), a, a.mT)
-    with forcing(kernel.ROUTES[0]):  # the route that packs
+    with forcing(ROUTES["panels"]):  # the route that packs
         for product, other in ((MatMul(a=a), b), (MatMul(b=b), a)):
             for _ in range(2):
                 check(product(other), a, b)
