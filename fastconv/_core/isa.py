@@ -83,7 +83,8 @@ _level = _choose(os.environ.get("FASTCONV_ISA"))
 extensions = frozenset(
     feature.removeprefix(f"{_level}_") for feature in _features if feature.startswith(f"{_level}_")
 )
-has_separate_adders = _level != "baseline" and adds_beside_multiplying(host.cpuid)
+# Paired products take more instructions than plain ones, too many for narrower vectors to gain.
+suits_paired_products = _level == "avx512" and adds_beside_multiplying(host.cpuid)
 
 
 def use_builds(package_path: MutableSequence[str]) -> None:

@@ -18,7 +18,7 @@ from .route cimport Packing, Route, block_bytes_for, shortest_part_for
 
 from fastconv._core import isa
 
-cdef bint has_separate_adders = isa.has_separate_adders
+cdef bint suits_cpu = isa.suits_paired_products
 cdef double STEP_COST = 0.85  # of one step of k, beside a plain one's. Its floor is 2 / 3
 
 
@@ -26,7 +26,7 @@ cdef class Paired(Route):
     cdef bint applies(self, const Product* product) noexcept nogil:
         cdef Word word = product.word
         cdef bint is_real = word.code in (dtypes.FLOAT, dtypes.DOUBLE) and word.values == 1
-        return product.high and is_real and product.k > 0 and (has_separate_adders or self.forced)
+        return product.high and is_real and product.k > 0 and (suits_cpu or self.forced)
 
     cdef double cost(self, const Product* product) noexcept nogil:
         cdef Word word = product.word

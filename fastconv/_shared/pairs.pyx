@@ -140,7 +140,7 @@ cdef bint balance_rows(
         a = <const real*>gemm.a.data + min(first + row, gemm.m - 1) * gemm.a.row_pitch
         to, largest = group + row * ROW_PITCH, zeros(group)
         for third in range(3):
-            count = min(steps, gemm.k - third * steps)
+            count = gemm.k - third * steps  # what lies beyond a third meets a scale of zero
             for x from 0 <= x < steps by width:
                 values = load_up_to(a + third * steps + x, max(count - x, 0), a)
                 values = values * load(scales + third * THIRD + x)

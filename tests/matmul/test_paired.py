@@ -86,7 +86,7 @@ def test_only_large_floats_of_high_precision_are_paired():
         x = np.ones((size, size), dtype)
         return routes_taken([PAIRED], lambda: matmul(x, x, precision=precision)) == {"paired"}
 
-    assert is_paired(768, "f4", "high") == isa.has_separate_adders
+    assert is_paired(768, "f4", "high") == isa.suits_paired_products
     assert not is_paired(768, "f4", "highest")
     assert not is_paired(256, "i4", "high")
     assert not is_paired(24, "f4", "high")
