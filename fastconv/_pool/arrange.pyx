@@ -10,8 +10,8 @@ from fastconv._shared.sizes cimport Range, floor_div, gcd, magnitude
 from fastconv._shared.tensor cimport AXES, D, Tensor
 
 from .axis cimport (
-    CHANNELS, COLUMNS, PLANES, SLIDING, ListedWindow, is_global, is_kept, last_start, most_taps,
-    plain_axis, span_of, taps_below
+    CHANNELS, COLUMNS, DEPTH, PLANES, ROWS, SLIDING, ListedWindow, is_global, is_kept, last_start,
+    most_taps, plain_axis, span_of, taps_below
 )
 from .loops cimport vector_bytes
 from .plan cimport ARRAYS, INDICES, OUT, X
@@ -20,6 +20,7 @@ cdef enum:
     MOST_MERGED_TAPS = 256  # wide pixels are summed in a chain, which this keeps accurate
     FEW_BYTES = 32 << 10  # too little for a task
     FEWEST_SUBIMAGE_TAPS = 12
+    WIDE_HALO_CELLS = 32 * 32
     LONG_ROW_BYTES = 256 << 10
 
 # An axis, with its stride in each array.
@@ -131,6 +132,17 @@ cdef bint continues(const Dimension* inner, const Dimension* outer, int arrays) 
     )
 
 
+cdef bint has_longer_rows(
+    const PoolAxis* depth, const PoolAxis* rows, const PoolAxis* columns
+) noexcept:
+    """Whether the rows should be reduced first, since only that axis's halo needs no scratch."""
+    cdef double halo = most_taps(rows) // rows.stride
+    return (
+        not is_kept(depth) and halo > most_taps(depth) // depth.stride
+        and halo * most_taps(columns) >= budget(WIDE_HALO_CELLS)
+    )
+
+
 cdef void place_dimensions(PoolPlan* plan, const Dimension* dimensions, int count) noexcept:
     """Give each dimension, from the innermost, one of the kernel's axes."""
     cdef Dimension unit = Dimension(plain_axis(1, 1), [0, 0, 0], False)
@@ -155,6 +167,8 @@ cdef void place_dimensions(PoolPlan* plan, const Dimension* dimensions, int coun
         plane_bytes * placed[PLANES].axis.size < FEW_BYTES
     ):
         items, placed[PLANES] = placed[PLANES], items  # a block holds planes of only one item
+    if has_longer_rows(&placed[DEPTH].axis, &placed[ROWS].axis, &placed[COLUMNS].axis):
+        placed[DEPTH], placed[ROWS] = placed[ROWS], placed[DEPTH]
 
     cdef Tensor* tensor
     plan.items = items.axis.size

@@ -97,6 +97,15 @@ def test_long_dilated_windows_are_pooled_by_subimages(rng, stride, dilation, dty
             check("avg_pool", x, kernel, padding=padding, **options)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_shallow_windows_with_long_rows_are_reduced_along_the_rows_first(rng, order):
+    x = with_ties_and_holes(rng, (1, 2, 5, 23, 19), np.float32).copy(order)
+    options = {"stride": (2, 1, 1), "padding": (1, 4, 3)}
+    with small_blocks():
+        check("max_pool", x, (3, 11, 9), **options, return_indices=True)
+        check("avg_pool", x, (3, 11, 9), **options, count_include_pad=False)
+
+
 @pytest.mark.parametrize(
     ("shape", "kernel"), [((700, 300), 257), ((200_000,), 70_001), ((90, 60, 50), 65)]
 )
