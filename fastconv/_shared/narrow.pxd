@@ -1,0 +1,91 @@
+# Copies that reorder elements of 1 or 2 bytes, a piece of 16 bytes at a time.
+
+from libc.stdint cimport uint8_t, uint16_t
+
+from fastconv._simd.narrow cimport deal_pieces, transpose_pieces
+from fastconv._simd.vec cimport prefetch_far
+
+from .box cimport Axis, Box
+from .rectangle cimport Rectangle, Side
+from .sizes cimport CACHE_LINE
+
+cdef enum:
+    PIECE_BYTES = 16
+
+ctypedef fused element:
+    uint8_t
+    uint16_t
+
+
+cdef inline Axis take_pixel_axis(Box* box, Py_ssize_t size) noexcept nogil:
+    """Remove and return the axis that continues a short second one in the buffer, if there is one.
+
+    Together, a photo's channels and columns are long enough to be the side of a square.
+    """
+    cdef Axis row = box.axes[0], channels = box.axes[1], pixels
+    cdef int i, later
+    if row.stride == size and channels.pitch == 1 and (
+        channels.extent * size < PIECE_BYTES <= row.extent * size
+    ):
+        for i in range(2, box.rank):
+            pixels = box.axes[i]
+            if pixels.pitch == channels.extent and pixels.extent * size >= PIECE_BYTES:
+                box.rank -= 1
+                for later in range(i, box.rank):
+                    box.axes[later] = box.axes[later + 1]
+                return pixels
+    return Axis(1, 0, 0)
+
+
+cdef inline void transpose_narrow(
+    element* target, const char* source, const Rectangle* rectangle
+) noexcept nogil:
+    """Transpose squares. The side that is contiguous in the buffer may span several pixels."""
+    cdef bint reading = rectangle.reading
+    cdef Side along = rectangle.rows if reading else rectangle.columns  # contiguous in the array
+    cdef Side across = rectangle.columns if reading else rectangle.rows
+    cdef Py_ssize_t size = sizeof(element), width = PIECE_BYTES // size, first, x, i, pixel, channel
+    cdef Py_ssize_t stride = across.source if reading else across.target
+    cdef Py_ssize_t pitch = along.target if reading else along.source
+    cdef Py_ssize_t length = across.extent * rectangle.pixels
+    cdef Py_ssize_t ahead = PIECE_BYTES * (rectangle.pixel_stride or stride)
+    cdef Py_ssize_t in_array[PIECE_BYTES]
+    cdef Py_ssize_t in_buffer[PIECE_BYTES]
+    cdef char* array = <char*>source if reading else <char*>target
+    cdef char* buffer = <char*>target if reading else <char*>source
+    cdef char* square
+    for i in range(width):
+        in_buffer[i] = i * pitch
+    for first from 0 <= first < length by width:
+        first = min(first, length - width)
+        pixel, channel = first // across.extent, first % across.extent
+        for i in range(width):
+            in_array[i] = pixel * rectangle.pixel_stride + channel * stride
+            channel += 1
+            if channel == across.extent:
+                pixel, channel = pixel + 1, 0
+        for x from 0 <= x < along.extent by width:
+            for i in range(width if x * size % CACHE_LINE == 0 else 0):
+                prefetch_far(array + in_array[i] + x * size + ahead)
+            x = min(x, along.extent - width)
+            square = buffer + x * pitch + first * size
+            if reading:
+                transpose_pieces(square, in_buffer, array + x * size, in_array, target)
+            else:
+                transpose_pieces(array + x * size, in_array, square, in_buffer, target)
+
+
+cdef inline void deal_narrow(
+    element* target, const char* source, const Rectangle* rectangle
+) noexcept nogil:
+    """Deal 2, 3 or 4 rows into one, or one row into so many."""
+    cdef Side rows = rectangle.rows, columns = rectangle.columns
+    cdef bint together = columns.extent < rows.extent
+    cdef int ways = columns.extent if together else rows.extent
+    cdef Py_ssize_t size = max(rows.extent, columns.extent) * sizeof(element), x
+    for x from 0 <= x < size by PIECE_BYTES:
+        x = min(x, size - PIECE_BYTES)
+        if together:
+            deal_pieces(<char*>target + x * ways, source + x, columns.source, ways, True, target)
+        else:
+            deal_pieces(<char*>target + x, source + x * ways, rows.target, ways, False, target)
