@@ -1,8 +1,10 @@
 """Choosing a convolution's route, from shapes alone, and running it."""
 
-from fastconv._shared.tensor cimport AXES, C, D, N, narrow
+from libc.math cimport INFINITY
 
-from .phases cimport Phases
+from fastconv._shared.tensor cimport C
+
+from .convolution cimport narrowed
 from .route cimport Route
 
 from fastconv._conv.channel_lanes import ChannelLanes
@@ -16,48 +18,37 @@ DIRECT_ROUTES = (PixelLanes(), ChannelLanes(), DepthwisePlanes(), DepthwiseChann
 
 
 cdef int run_cheapest(tuple routes, Convolution conv, dict kept) except -1:
-    """A route that finds a weight which it cannot take leaves the call to be planned again."""
-    cdef Route route, best = None
-    cdef double cost, least = 0
-    for route in routes:
-        if route.applies(&conv):
-            cost = route.cost(&conv)
-            if best is None or (cost < least if route.forced == best.forced else route.forced):
-                best, least = route, cost
-    best.runs += 1
-    if best.run(&conv, least / MULTIPLY_ADDS_A_NANOSECOND, kept) or conv.non_finite:
-        return 0
-    conv.non_finite = True
-    return run_cheapest(DIRECT_ROUTES, conv, kept)
+    return run_part(routes, conv, NULL, kept)
 
 
 cdef int redo_directly(const Convolution* conv, const Range* outputs, dict kept) except -1:
     """Compute a box of outputs as plain sums, where a transform would spread a NaN or overflow.
 
-    Its channels are whole groups, or lie in one. `kept` saves packing the weights for each box.
+    `kept` saves packing the weights for each box.
     """
-    cdef Convolution part = conv[0]
-    cdef Range channels = outputs[C]
-    cdef Py_ssize_t group = channels.first // conv.outputs, group_inputs = conv.weight.shape[C]
-    cdef Phases* along
-    cdef int axis
-    part.groups = max(channels.count // conv.outputs, 1)
-    part.outputs = min(channels.count, conv.outputs)
-    part.weight.data += group * conv.group_stride
-    narrow(&part.weight, N, Range(channels.first % conv.outputs, part.outputs))
-    narrow(&part.x, C, Range(group * group_inputs, part.groups * group_inputs))
-    narrow(&part.x, N, outputs[N])
-    if conv.bias:
-        part.bias += channels.first * conv.word.size
-    for axis in range(AXES):
-        narrow(&part.out, axis, outputs[axis])
-        if conv.residual.data:
-            narrow(&part.residual, axis, outputs[axis])
-        along = &part.axes[axis]
-        along.out_size = outputs[axis].count
-        if axis >= D and conv.transposed:
-            along.first_output -= outputs[axis].first
-        elif axis >= D:
-            along.first_input += outputs[axis].first * along.in_stride
-    part.axes[N].size = outputs[N].count
-    return run_cheapest(DIRECT_ROUTES, part, kept.setdefault((channels.first, channels.count), {}))
+    kept = kept.setdefault((outputs[C].first, outputs[C].count), {})
+    return run_part(DIRECT_ROUTES, conv[0], outputs, kept)
+
+
+cdef int run_part(tuple routes, Convolution conv, const Range* outputs, dict kept) except -1:
+    """The route suits the whole, so a part's sums have the order, and the overflows, of its."""
+    cdef Convolution part = narrowed(&conv, outputs) if outputs else conv
+    cdef Route route, best = None
+    cdef double cost, least = INFINITY, had_to_beat = INFINITY
+    for route in routes:
+        if route.applies(&conv):
+            conv.cost_to_beat = INFINITY if route.forced else least
+            cost = route.cost(&conv)
+            if cost == INFINITY:
+                continue
+            if best is None or (cost < least if route.forced == best.forced else route.forced):
+                best, least, had_to_beat = route, cost, conv.cost_to_beat
+    best.runs += 1
+    part.cost_to_beat = had_to_beat  # so that the route makes the same plan again
+    if outputs:
+        least = best.cost(&part)
+    if best.run(&part, least / MULTIPLY_ADDS_A_NANOSECOND, kept) or conv.non_finite:
+        return 0
+    # The route found a weight that it cannot take.
+    conv.non_finite = best in DIRECT_ROUTES
+    return run_part(DIRECT_ROUTES, conv, outputs, kept)

@@ -2,8 +2,8 @@
 
 from fastconv._shared.epilogue cimport Epilogue, no_epilogue
 from fastconv._shared.padding cimport ZEROS, PaddingMode
-from fastconv._shared.sizes cimport ceil_div
-from fastconv._shared.tensor cimport AXES, D, H, W, Tensor
+from fastconv._shared.sizes cimport Range, ceil_div
+from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Tensor, narrow
 from fastconv._shared.word cimport Word
 
 from .phases cimport Phases
@@ -33,6 +33,7 @@ ctypedef struct Convolution:
     bint has_padding
     # A weight is inf or NaN. Forward, it must then meet the padding, and transposed it must not.
     bint non_finite
+    double cost_to_beat  # a route that cannot get below this may stop planning
 
 
 cdef inline Py_ssize_t kernel_size(const Convolution* conv) noexcept nogil:
@@ -61,3 +62,39 @@ cdef inline Epilogue last_epilogue(const Convolution* conv) noexcept nogil:
     cdef Epilogue epilogue = no_epilogue()
     epilogue.bounds, epilogue.is_unsigned = conv.bounds, conv.is_unsigned
     return epilogue
+
+
+cdef inline Convolution unpaired(const Convolution* conv) noexcept nogil:
+    """The same convolution with one value in each word, as a transform needs them."""
+    cdef Convolution plain = conv[0]
+    plain.word.values, plain.inputs = 1, conv.weight.shape[C]
+    return plain
+
+
+cdef inline Convolution narrowed(const Convolution* conv, const Range* outputs) noexcept nogil:
+    """The convolution that makes one box of outputs, of whole groups or within one."""
+    cdef Convolution part = conv[0]
+    cdef Range channels = outputs[C]
+    cdef Py_ssize_t group = channels.first // conv.outputs, group_inputs = conv.weight.shape[C]
+    cdef Phases* along
+    cdef int axis
+    part.groups = max(channels.count // conv.outputs, 1)
+    part.outputs = min(channels.count, conv.outputs)
+    part.weight.data += group * conv.group_stride
+    narrow(&part.weight, N, Range(channels.first % conv.outputs, part.outputs))
+    narrow(&part.x, C, Range(group * group_inputs, part.groups * group_inputs))
+    narrow(&part.x, N, outputs[N])
+    if conv.bias:
+        part.bias += channels.first * conv.word.size
+    for axis in range(AXES):
+        narrow(&part.out, axis, outputs[axis])
+        if conv.residual.data:
+            narrow(&part.residual, axis, outputs[axis])
+        along = &part.axes[axis]
+        along.out_size = outputs[axis].count
+        if axis >= D and conv.transposed:
+            along.first_output -= outputs[axis].first
+        elif axis >= D:
+            along.first_input += outputs[axis].first * along.in_stride
+    part.axes[N].size = outputs[N].count
+    return part

@@ -18,9 +18,11 @@ from .simplify cimport describe_axes, fold_lone_inputs, simplify_axes, split_gro
 from .sums cimport fill_with_bias
 
 from fastconv._conv.choice import DIRECT_ROUTES
+from fastconv._conv.fft import Fft
+from fastconv._conv.winograd import Winograd
 
 cdef tuple direct_routes = DIRECT_ROUTES
-cdef tuple all_routes = (*DIRECT_ROUTES,)
+cdef tuple all_routes = (*DIRECT_ROUTES, Winograd(), Fft())
 
 ROUTES = all_routes
 

@@ -9,7 +9,7 @@ cdef class Route:
         return False
 
     cdef double cost(self, const Convolution* conv) noexcept nogil:
-        """A guess at the time, in vector multiply-adds."""
+        """A guess at the time, in vector multiply-adds. It is infinite if no plan fits."""
         return 0
 
     cdef WeightLayout weight_layout(self, const Convolution* conv) noexcept nogil:
