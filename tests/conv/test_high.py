@@ -128,13 +128,14 @@ def test_non_finite_results_stand_where_plain_sums_put_them(layer, value, layout
     x, weight = (rng.normal(size=shape).astype("f4") for shape in (x_shape, weight_shape))
     x = layout(x) if weight.ndim > int(name[-2]) else x
     for spoiled, halvings in ((x, 0), (x, 12), (weight, 0)):
-        spoiled.flat[rng.integers(spoiled.size, size=2)] = value, -value
+        # Whether two huge values overflow a sum depends on its order, so there is only one.
+        cells = rng.integers(spoiled.size, size=1 if np.isfinite(value) else 2)
+        spoiled.flat[cells] = [value, -value][: len(cells)]
         out = np.ones_like(getattr(fastconv, name)(x, weight, **options))
         with small_blocks(halvings):
             expected = getattr(fastconv, name)(x, weight, residual=out, **options)
             high(route_for(layer), name, x, weight, residual=out, out=out, **options)
-        if np.isfinite(value):  # whether two overflows make inf or NaN depends on their order
-            out, expected = (np.where(np.isinf(y), np.nan, y) for y in (out, expected))
+        spoiled.flat[cells] = 1
         np.testing.assert_allclose(out, expected, rtol=1e-4, atol=1e-2)
 
 
