@@ -1,5 +1,8 @@
 """Fast convolution, pooling, grid sampling and matmul for NumPy arrays."""
 
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from fastconv import axes, shapes
 from fastconv._conv.api import (
     conv1d,
@@ -97,5 +100,16 @@ __all__ = [
     "shapes",
     "show_config",
 ]
+
+if _TYPE_CHECKING:
+    from fastconv import grad as grad
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load `fastconv.grad` when it is first used."""
+        if name == "grad":
+            return _import_module("fastconv.grad")
+        raise AttributeError(f"module 'fastconv' has no attribute {name!r}")
+
 
 _former_modules.serve_old_pickles({name: globals()[name] for name in __all__})

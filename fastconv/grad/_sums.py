@@ -1,8 +1,9 @@
 """Products and plain sums over the axes that an argument was broadcast along."""
 
+import itertools
 import math
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from fastconv._matmul.api import matmul
 
 LONGEST_SUM = 1 << 14  # a longer one is made in parts, which are added in float64
 PART_BYTES = 4 << 20  # for a part of both operands, where its axes must be copied to be joined
+
+
+def word_for(*dtypes: DType) -> DType:
+    """The float that products of these dtypes are summed in."""
+    wide = any(promote(native(dtype), FLOAT32) != FLOAT32 for dtype in dtypes)
+    return FLOAT64 if wide else FLOAT32
 
 
 def sum_into(out: Array, values: Array) -> None:
@@ -35,11 +42,11 @@ def multiply_into(out: Array, left: Array, right: Array, precision: str = "highe
     dtype = promote(promote(native(left.dtype), native(right.dtype)), native(out.dtype))
     lead = len(kept) + 1
 
-    def product(part: tuple[slice, ...], dtype: DType, out: Array | None = None) -> Array:
+    def product(part: tuple[Any, ...], dtype: DType, out: Array | None = None) -> Array:
         a, b = (_joined(operand[(..., *part)], lead) for operand in (left, right))
         return matmul(a, b.swapaxes(-1, -2), dtype=dtype, precision=precision, out=out)
 
-    first, *others = _parts(left.shape[lead:], _longest_part(left, right, lead))
+    first, *others = boxes(left.shape[lead:], _longest_part(left, right, lead))
     if others:
         dtype = promote(dtype, FLOAT32)
         total = product(first, dtype).astype(FLOAT64, copy=False)
@@ -70,18 +77,23 @@ def _longest_part(left: Array, right: Array, lead: int) -> int:
 
 def _joins_in_place(operand: Array, lead: int) -> bool:
     axes = [axis for axis in zip(operand.shape[lead:], operand.strides[lead:]) if axis[0] > 1]
-    return all(outer == size * inner for (_, outer), (size, inner) in pairwise(axes))
+    return all(outer == size * inner for (_, outer), (size, inner) in itertools.pairwise(axes))
 
 
-def _parts(shape: tuple[int, ...], limit: int) -> Iterator[tuple[slice, ...]]:
-    """Cut an array of this shape, in C order, into boxes of at most `limit` elements."""
-    whole = (slice(None),) * len(shape)
+def boxes(
+    shape: tuple[int, ...], limit: int, shortest: Sequence[int] | None = None
+) -> Iterator[tuple[slice, ...]]:
+    """Cut an array of this shape, in C order, into boxes of at most `limit` elements.
+
+    They are larger where a side would otherwise be shorter than `shortest` allows.
+    """
     if math.prod(shape) <= limit:
-        yield whole
-        return
-    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= limit)
-    step = limit // math.prod(shape[axis + 1 :])
-    for index in np.ndindex(shape[:axis]):
-        outer = [slice(i, i + 1) for i in index]
-        for start in range(0, shape[axis], step):
-            yield (*outer, slice(start, start + step), *whole[axis + 1 :])
+        return iter([(slice(None),) * len(shape)])
+    sides = [min(size, side) for size, side in zip(shape, shortest or [1] * len(shape))]
+    for axis in reversed(range(len(shape))):
+        sides[axis] = min(max(limit * sides[axis] // math.prod(sides), sides[axis]), shape[axis])
+    cuts = (
+        [slice(start, start + side) for start in range(0, size, side)]
+        for size, side in zip(shape, sides)
+    )
+    return itertools.product(*cuts)

@@ -65,6 +65,28 @@ def assert_adjoint(rng, name, dy, arguments, wrt):
     assert abs(terms.sum() - (losses[0] - losses[1])) <= allowed + 4 * summing
 
 
+def assert_matches_a_direction(rng, name, dy, arguments, wrt, step=1e-8):
+    """For float64 arguments of any size: the derivative along one random direction."""
+    got, at = getattr(grad, name)(dy, **arguments, wrt=wrt), arguments[wrt]
+    assert (got.shape, got.dtype.name) == (at.shape, "float64")
+    v, wide = rng.standard_normal(at.shape), _widened(arguments)
+    ahead, behind = (getattr(reference, name)(**wide | {wrt: at + h * v}) for h in (step, -step))
+    known = np.isfinite(ahead)  # an empty window's result is no function of anything
+    terms = dy[known] * (ahead[known] - behind[known]) / (2 * step)
+    noise = np.linalg.norm(terms) + np.linalg.norm(ahead[known])
+    assert abs(np.sum(got * v) - terms.sum()) <= 1e-6 * noise, (wrt, name)
+
+
+def assert_like(got, expected):
+    """Within the rounding of `got`, and of float32 sums unless it is float64."""
+    summing = epsilon(np.float64 if got.itemsize == 8 else np.float32)
+    expected = expected.astype(np.float64)
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+    np.testing.assert_allclose(
+        got.astype(float), expected, epsilon(got.dtype), 32 * summing * largest
+    )
+
+
 def assert_same_bits_at_any_thread_count(call):
     """`call` returns an array, or a tuple of them. It must be large enough to be shared out."""
     seen = set()
