@@ -56,13 +56,13 @@ def convolve_outsized(
     )
     if not transposed:
         for axis, window in outsized:
-            cells = _cells(window, window.out_size, window.size, options.padding_mode)
-            x = _with_a_zero(x, axis).take(cells, axis)
+            cells = tap_cells(window, window.out_size, window.size, options.padding_mode)
+            x = with_a_zero(x, axis).take(cells, axis)
     y = convolve(x, weight, None, rank, tamed, None, None)
     for axis, window in outsized if transposed else ():
         sums = np.zeros((*y.shape[:axis], window.out_size + 1, *y.shape[axis + 1 :]), wide)
         before: tuple[Any, ...] = (slice(None),) * axis
-        np.add.at(sums, (*before, _cells(window, window.size, window.out_size, "zeros")), y)
+        np.add.at(sums, (*before, tap_cells(window, window.size, window.out_size, "zeros")), y)
         y = sums[(*before, slice(-1))]
     # A kernel of a single one adds the epilogue.
     identity = Options(
@@ -71,7 +71,7 @@ def convolve_outsized(
     convolve(y, np.ones((1,) * rank, wide), bias, rank, identity, residual, out)
 
 
-def _cells(window: Window, count: int, size: int, padding_mode: str) -> Array:
+def tap_cells(window: Window, count: int, size: int, padding_mode: str) -> Array:
     """The cell of each tap of `count` windows, on an axis of `size`. Zeros are cell `size`."""
     starts = np.arange(count).astype(object) * window.stride - window.begin
     cells = np.add.outer(starts, np.arange(window.kernel).astype(object) * window.dilation).ravel()
@@ -86,5 +86,5 @@ def _cells(window: Window, count: int, size: int, padding_mode: str) -> Array:
     return np.where((cells >= 0) & (cells < size), cells, size).astype(np.intp)
 
 
-def _with_a_zero(x: Array, axis: int) -> Array:
+def with_a_zero(x: Array, axis: int) -> Array:
     return np.concatenate([x, np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)], axis)

@@ -34,7 +34,7 @@ def extreme_pool(
     x = as_array(x, "x")
     return_indices = as_flag(return_indices, "return_indices")
     ignore_nan = as_flag(ignore_nan, "ignore_nan")
-    geometry = _sliding(rank, x, window, channels_last)
+    geometry = sliding_geometry(rank, x, window, channels_last)
     if return_indices:
         return _pool_with_indices(x, geometry, out, ignore_nan, minimises)
     return _pool(x, geometry, out, False, ignore_nan, minimises=minimises)
@@ -59,7 +59,7 @@ def avg_pool(
         divisor = max(min(divisor, LARGEST_COUNT), -LARGEST_COUNT)
     counts_padding = as_flag(count_include_pad, "count_include_pad")
     ignore_nan = as_flag(ignore_nan, "ignore_nan")
-    geometry = _sliding(rank, x, window, channels_last)
+    geometry = sliding_geometry(rank, x, window, channels_last)
     return _pool(x, geometry, out, True, ignore_nan, counts_padding, divisor)
 
 
@@ -68,7 +68,7 @@ def adaptive_max_pool(
 ) -> Any:
     return_indices = as_flag(return_indices, "return_indices")
     x = as_array(x, "x")
-    geometry = _adaptive(rank, x, output_size, channels_last)
+    geometry = adaptive_geometry(rank, x, output_size, channels_last)
     if return_indices:
         return _pool_with_indices(x, geometry, out)
     return _pool(x, geometry, out, averages=False)
@@ -76,10 +76,10 @@ def adaptive_max_pool(
 
 def adaptive_avg_pool(rank: int, x: Any, output_size: Any, channels_last: Any, out: Any) -> Array:
     x = as_array(x, "x")
-    return _pool(x, _adaptive(rank, x, output_size, channels_last), out, averages=True)
+    return _pool(x, adaptive_geometry(rank, x, output_size, channels_last), out, averages=True)
 
 
-def _sliding(rank: int, x: Array, window: tuple[Any, ...], channels_last: Any) -> Geometry:
+def sliding_geometry(rank: int, x: Array, window: tuple[Any, ...], channels_last: Any) -> Geometry:
     kernel_size, stride, padding, dilation, ceil_mode = window
     if not (type(kernel_size) is type(padding) is type(dilation) is int):
         kernel_size = freeze(kernel_size, "kernel_size")
@@ -102,7 +102,7 @@ def _checked_windows(
     return layout.resized(tuple([window.out_size for window in windows])), windows
 
 
-def _adaptive(rank: int, x: Array, output_size: Any, channels_last: Any) -> Geometry:
+def adaptive_geometry(rank: int, x: Array, output_size: Any, channels_last: Any) -> Geometry:
     channels_last = as_flag(channels_last, "channels_last")
     return _checked_sizes(rank, x.shape, channels_last, freeze(output_size, "output_size"))
 

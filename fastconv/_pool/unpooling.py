@@ -24,8 +24,8 @@ def max_unpool(
     """`window` is the kernel size, the stride and the padding."""
     x, indices = as_array(x, "x"), as_array(indices, "indices")
     layout = layout_of(x.shape, rank, channels_last)
-    result = layout.resized(_spatial_size(layout, *window, output_size))
-    _check_indices(indices, x.shape, result.spatial)
+    result = layout.resized(unpooled_size(layout, *window, output_size))
+    check_indices(indices, x.shape, result.spatial)
     values = result.destination(native(x.dtype), x, out, (x, indices))
     if not x.size:
         values[...] = 0
@@ -41,7 +41,7 @@ def max_unpool(
     return deliver(values, out)
 
 
-def _spatial_size(
+def unpooled_size(
     layout: Layout, kernel_size: Any, stride: Any, padding: Any, output_size: Any
 ) -> tuple[int, ...]:
     rank = len(layout.spatial)
@@ -67,7 +67,7 @@ def _spatial_size(
     return spatial
 
 
-def _check_indices(indices: Array, shape: tuple[int, ...], spatial: tuple[int, ...]) -> None:
+def check_indices(indices: Array, shape: tuple[int, ...], spatial: tuple[int, ...]) -> None:
     if indices.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, got dtype {indices.dtype}")
     if indices.shape != shape:

@@ -26,9 +26,9 @@ from fastconv._sample.kernel import sample
 from fastconv._sample.options import check_alignment
 
 # The canonical axes of a matrix, by its number of axes.
-_THETA_AXES = {2: (None, None, None, 0, 1), 3: (0, None, None, 1, 2)}
+THETA_AXES = {2: (None, None, None, 0, 1), 3: (0, None, None, 1, 2)}
 # A flow is a grid plus the identity map.
-_IDENTITY = {rank: canonical(np.eye(rank, rank + 1), _THETA_AXES[2]) for rank in (2, 3)}
+IDENTITY = {rank: canonical(np.eye(rank, rank + 1), THETA_AXES[2]) for rank in (2, 3)}
 
 
 def grid_sample(
@@ -95,7 +95,7 @@ def grid_sample(
     except TypeError:
         explain_options(*options)
         raise
-    identity = _IDENTITY[grid.shape[-1]] if call.is_flow else None
+    identity = IDENTITY[grid.shape[-1]] if call.is_flow else None
     return _run(call, x, grid, canonical(grid, axes), identity, fill, out)
 
 
@@ -152,7 +152,7 @@ def affine_sample(
     except TypeError:
         explain_options(*options)
         raise
-    return _run(call, x, theta, None, canonical(theta, _THETA_AXES[theta.ndim]), fill, out)
+    return _run(call, x, theta, None, canonical(theta, THETA_AXES[theta.ndim]), fill, out)
 
 
 def affine_grid(
@@ -200,7 +200,7 @@ def affine_grid(
     grid = destination((*batch_axis, *cells, rank), dtype, out, (theta,))
     if grid.size:
         fill_grid(
-            canonical(theta, _THETA_AXES[theta.ndim]),
+            canonical(theta, THETA_AXES[theta.ndim]),
             type_code(theta.dtype),
             canonical(grid, GRID_AXES[rank, grid.ndim]),
             type_code(grid.dtype),

@@ -11,7 +11,7 @@ import numpy as np
 from fastconv._conv.arguments import Options, as_bias, as_residual, resolve
 from fastconv._conv.arithmetic import arithmetic_of
 from fastconv._conv.gradient import weight_gradient
-from fastconv._conv.outsized import _cells, _with_a_zero, is_outsized
+from fastconv._conv.outsized import is_outsized, tap_cells, with_a_zero
 from fastconv._conv.run import convolve
 from fastconv._core.arrays import as_array
 from fastconv._core.buffers import canonical
@@ -123,8 +123,8 @@ def _correlate(
     if any(map(is_outsized, windows)):
         for axis, window in zip(layout.axes[-rank:], windows):
             if is_outsized(window):
-                cells = _cells(window, window.out_size, window.size, padding_mode)
-                x = _with_a_zero(x, axis or 0).take(cells, axis)
+                cells = tap_cells(window, window.out_size, window.size, padding_mode)
+                x = with_a_zero(x, axis or 0).take(cells, axis)
         windows = tuple(unrolled(window) if is_outsized(window) else window for window in windows)
     word = word_for(x.dtype, dy.dtype, dw.dtype)
     weight_gradient(

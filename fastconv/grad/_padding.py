@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastconv._conv.arguments import Options
-from fastconv._conv.outsized import _cells, is_outsized
+from fastconv._conv.outsized import is_outsized, tap_cells
 from fastconv._conv.run import convolve
 from fastconv._core.arrays import destination
 from fastconv._core.dtypes import Array, native
@@ -77,7 +77,7 @@ def spread_and_fold(
     if any(map(_is_mostly_unread, windows)):
         values = padded_gradient(dx, dy, [unrolled(window) for window in windows])
         for axis, window in zip(axes, windows):
-            cells = _cells(window, window.out_size, window.size, given.padding_mode)
+            cells = tap_cells(window, window.out_size, window.size, given.padding_mode)
             values = _add_at(values, axis, cells, window.size)
         dx[...] = values
         return

@@ -15,8 +15,8 @@ from fastconv._core.windows import Window
 from fastconv._pool.gradient import pool_gradient
 from fastconv._pool.gradient_unpool import unpool_gradient
 from fastconv._pool.kernel import LARGEST_COUNT, pool
-from fastconv._pool.pooling import Geometry, _adaptive, _sliding
-from fastconv._pool.unpooling import _check_indices, _spatial_size
+from fastconv._pool.pooling import Geometry, adaptive_geometry, sliding_geometry
+from fastconv._pool.unpooling import check_indices, unpooled_size
 from fastconv.grad._request import Gradients, Request, as_dy, memory_order
 from fastconv.grad._sums import boxes, word_for
 
@@ -48,7 +48,7 @@ def extreme_pool(
     """`window` is the kernel size, the stride, the padding, the dilation and `ceil_mode`."""
     x, ignore_nan = as_array(x, "x"), as_flag(ignore_nan, "ignore_nan")
     as_flag(return_indices, "return_indices")
-    geometry = _sliding(rank, x, window, channels_last)
+    geometry = sliding_geometry(rank, x, window, channels_last)
     return _differentiate(_to_extremes, dy, x, geometry, wrt, out, ignore_nan, minimises)
 
 
@@ -64,7 +64,7 @@ def adaptive_max_pool(
 ) -> Gradients:
     x = as_array(x, "x")
     as_flag(return_indices, "return_indices")
-    geometry = _adaptive(rank, x, output_size, channels_last)
+    geometry = adaptive_geometry(rank, x, output_size, channels_last)
     return _differentiate(_to_extremes, dy, x, geometry, wrt, out, False, False)
 
 
@@ -88,7 +88,7 @@ def avg_pool(
         divisor = max(min(divisor, LARGEST_COUNT), -LARGEST_COUNT)
     counts_padding = as_flag(count_include_pad, "count_include_pad")
     fill = _to_numbers if as_flag(ignore_nan, "ignore_nan") else _to_windows
-    geometry = _sliding(rank, x, window, channels_last)
+    geometry = sliding_geometry(rank, x, window, channels_last)
     return _differentiate(fill, dy, x, geometry, wrt, out, counts_padding, divisor)
 
 
@@ -96,7 +96,7 @@ def adaptive_avg_pool(
     rank: int, dy: Any, x: Any, output_size: Any, channels_last: Any, wrt: Any, out: Any
 ) -> Gradients:
     x = as_array(x, "x")
-    geometry = _adaptive(rank, x, output_size, channels_last)
+    geometry = adaptive_geometry(rank, x, output_size, channels_last)
     return _differentiate(_to_windows, dy, x, geometry, wrt, out, False, 0)
 
 
@@ -113,8 +113,8 @@ def max_unpool(
 ) -> Gradients:
     x, indices = as_array(x, "x"), as_array(indices, "indices")
     layout = layout_of(x.shape, rank, channels_last)
-    result = layout.resized(_spatial_size(layout, *window, output_size))
-    _check_indices(indices, x.shape, result.spatial)
+    result = layout.resized(unpooled_size(layout, *window, output_size))
+    check_indices(indices, x.shape, result.spatial)
     dy = as_dy(dy, result.shape)
     request = Request(wrt, out, dy, x=x)
     if "x" in request:

@@ -10,7 +10,7 @@ from fastconv._core.arrays import as_array
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, Array, type_code
 from fastconv._core.layout import Axes
-from fastconv._sample.api import _IDENTITY, _THETA_AXES
+from fastconv._sample.api import IDENTITY, THETA_AXES
 from fastconv._sample.checks import (
     GRID_AXES,
     CheckedCall,
@@ -125,7 +125,7 @@ def affine_sample(
     except TypeError:
         explain_options(*options)
         raise
-    return _differentiate(call, dy, x, "theta", theta, _THETA_AXES[theta.ndim], fill, wrt, out)
+    return _differentiate(call, dy, x, "theta", theta, THETA_AXES[theta.ndim], fill, wrt, out)
 
 
 def affine_grid(
@@ -170,7 +170,7 @@ def affine_grid(
     dy = as_dy(dy, (*batch_axis, *cells, rank))
     request = Request(wrt, out, dy, theta=theta)
     if "theta" in request:
-        dtheta, axes = request.destination("theta"), _THETA_AXES[theta.ndim]
+        dtheta, axes = request.destination("theta"), THETA_AXES[theta.ndim]
         if dy.size:
             arrays = canonical(dy, GRID_AXES[rank, dy.ndim]), None, None, canonical(theta, axes)
             types = type_code(dy.dtype), 0, 0, type_code(theta.dtype), type_code(dtheta.dtype)
@@ -201,7 +201,7 @@ def _differentiate(
     tolerance = edge_tolerance(fill, points.dtype, layout.spatial) if call.blends_fill else 0.0
     (rank, taps, *_), options = codes, tuple(codes)
     given, dy_type = canonical(points, axes), type_code(dy.dtype)
-    warp = (given, _IDENTITY[rank] if call.is_flow else None) if name == "grid" else (None, given)
+    warp = (given, IDENTITY[rank] if call.is_flow else None) if name == "grid" else (None, given)
 
     if "x" in request:
         dx = request.destination("x")
