@@ -25,6 +25,7 @@ ctypedef struct Blocking:
     Py_ssize_t parts, part_k  # k is split where C is too small to share out
     Py_ssize_t blocks
     bint a_in_place, b_in_place, c_in_place
+    bint overruns_rows  # whole vectors of an unpacked B pass the ends of its rows
 
 
 cdef inline Blocking blocking_for(
@@ -36,6 +37,9 @@ cdef inline Blocking blocking_for(
         &product.a, COLUMNS, product.word
     )
     blocking.b_in_place = product.b.constant or packing.in_place
+    blocking.overruns_rows = (
+        packing.reads_whole_vectors and product.n % product.word.lanes and not product.b.constant
+    )
     cut_k(&blocking, product, packing)
     blocking.c_in_place = blocking.parts == 1 and holds_words(&product.c, product.word)
     cut_c(&blocking, product, packing, threads)
@@ -61,7 +65,9 @@ cdef inline void cut_k(Blocking* blocking, const Product* product, Packing packi
     blocking.parts, blocking.part_k = 1, k
     if 0 < 2 * packing.shortest_part <= k:
         if batch_size(product) * product.m * product.n <= SMALL_RESULT:
-            blocking.part_k = round_up(max(ceil_div(k, MAX_PARTS), packing.shortest_part), lanes)
+            while blocking.parts < MAX_PARTS and 2 * blocking.parts * packing.shortest_part <= k:
+                blocking.parts *= 2  # so that the usual teams share them evenly
+            blocking.part_k = round_up(ceil_div(k, blocking.parts), lanes)
             blocking.parts = ceil_div(k, blocking.part_k)
     blocking.kc = blocking.part_k
     if blocking.kc > packing.kc:

@@ -90,7 +90,7 @@ cdef class BlockedProduct:
         self.quantised = has_zero_points(&product.a) or has_zero_points(&product.b)
         if not block.a_in_place:
             self.packed_a = scratch.reserve(size * block.chunk_rows * block.kc)
-        if not block.b_in_place or self.overruns_rows():
+        if not block.b_in_place or block.overruns_rows:
             self.packed_b = scratch.reserve(
                 packed_bytes(block.items, block.kc, block.nc, block.nr, word)
             )
@@ -112,11 +112,6 @@ cdef class BlockedProduct:
             self.by_column = scratch.reserve(size * 2 * width)
         self.scratch = scratch
         return scratch.allocate(threads)
-
-    cdef inline bint overruns_rows(self) noexcept nogil:
-        """Whether whole vectors of an unpacked B pass the ends of its rows."""
-        cdef const Product* product = self.product
-        return self.blocking.nr > 1 and product.n % product.word.lanes and not product.b.constant
 
     cdef ProductBlock locate(self, Py_ssize_t number, int part, int thread) noexcept nogil:
         cdef const Product* product = self.product
@@ -202,7 +197,8 @@ cdef class BlockedProduct:
         narrow(&b, ROWS, values)
         # Passing the end of a row is harmless, short of the array's end.
         if self.blocking.b_in_place and not (
-            self.overruns_rows() and skip(end_of(&b), excess, word) > end_of(&product.b.tensor)
+            self.blocking.overruns_rows
+            and skip(end_of(&b), excess, word) > end_of(&product.b.tensor)
         ):
             return as_panels(&b, word, self.blocking.nr)
         cdef char* room = self.scratch.piece(block.thread, self.packed_b)

@@ -4,7 +4,6 @@ from libc.stdint cimport int32_t, int64_t
 
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport number
-from fastconv._shared.gemm cimport multiply
 from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.tile cimport may_hold
 from fastconv._simd.dot cimport dot_add
@@ -12,7 +11,7 @@ from fastconv._simd.shuffle cimport even_lanes, odd_lanes
 from fastconv._simd.vec cimport Vec, lanes, load, load_part, store, zeros
 
 from .product cimport ROWS, Product, copy_cost, cost_of_a_and_c, holds_words_along_k
-from .route cimport BLOCK_BYTES, Packing, Route, shortest_part_for
+from .route cimport BLOCK_BYTES, Packing, Route, apply_epilogue, packing_of, shortest_part_for
 
 cdef enum:
     DOT_ROWS = 4  # rows of A that share each load of B
@@ -35,15 +34,13 @@ cdef class Dots(Route):
 
     cdef Packing packing(self, const Product* product) noexcept nogil:
         cdef bint in_place = holds_words_along_k(&product.b, ROWS, product.word)
-        return Packing(in_place, 1, KC, BLOCK_BYTES, shortest_part_for(product), 0, 0)
+        cdef Packing packing = packing_of(in_place, 1, KC, BLOCK_BYTES)
+        packing.shortest_part, packing.reads_whole_vectors = shortest_part_for(product), False
+        return packing
 
     cdef void run(self, const Gemm* block, const char* room) noexcept nogil:
-        cdef Gemm finish
         dot_products(block)
-        if block.epilogue.bias or block.epilogue.bounds:
-            finish = block[0]
-            finish.k, finish.nr, finish.accumulate = 0, block.word.lanes, True
-            multiply(&finish)
+        apply_epilogue(block)
 
 
 cdef void dot_products(const Gemm* gemm) noexcept nogil:

@@ -27,11 +27,12 @@ from fastconv._matmul.narrow import Narrow
 from fastconv._matmul.paired import Paired
 from fastconv._matmul.panels import Panels
 from fastconv._matmul.streaming import Streaming
+from fastconv._matmul.weighted_rows import WeightedRows
 
 cdef enum:
     ENOUGH_ITEMS = 64
 
-cdef tuple routes = (Panels(), Streaming(), Dots(), Narrow(), Paired())
+cdef tuple routes = (Panels(), Streaming(), WeightedRows(), Dots(), Narrow(), Paired())
 cdef double MULTIPLY_ADDS_A_NANOSECOND = 4
 
 ROUTES = routes

@@ -29,7 +29,7 @@ from .product cimport (
     holds_words,
     holds_words_along_k,
 )
-from .route cimport Packing, Route
+from .route cimport Packing, Route, packing_of
 
 cdef extern from "fastconv/_simd/shuffle.h" namespace "simd" nogil:
     Vec[T] permute[T, I](Vec[T] v, Vec[I] index)
@@ -78,7 +78,7 @@ cdef class Narrow(Route):
 
     cdef Packing packing(self, const Product* product) noexcept nogil:
         cdef bint in_place = holds_words(&product.b.tensor, product.word)
-        return Packing(in_place, product.word.lanes, MOST_K, MOST_BYTES, 0, 0, 0)
+        return packing_of(in_place, product.word.lanes, MOST_K, MOST_BYTES)
 
     cdef void run(self, const Gemm* block, const char* room) noexcept nogil:
         cdef Pattern pattern

@@ -14,7 +14,7 @@ from fastconv._shared.sizes cimport ceil_div, even_block, round_up
 from fastconv._shared.word cimport Word
 
 from .product cimport COLUMNS, Product, copy_cost, cost_of_a_and_c, holds_words
-from .route cimport Packing, Route, block_bytes_for, shortest_part_for
+from .route cimport Packing, Route, block_bytes_for, packing_of, shortest_part_for
 
 from fastconv._core import isa
 
@@ -50,10 +50,11 @@ cdef class Paired(Route):
         cdef Py_ssize_t nr = vectors * word.lanes
         cdef Py_ssize_t most_panels = max(budget(block_bytes) // (limits.k * nr * word.size), 1)
         cdef Py_ssize_t nc = even_block(ceil_div(product.n, nr), most_panels) * nr
-        return Packing(
-            holds_words(&product.b.tensor, word), nr, limits.k, block_bytes,
-            shortest_part_for(product), nc, balanced_bytes(kc, nc, word),
-        )
+        cdef bint in_place = holds_words(&product.b.tensor, word)
+        cdef Packing packing = packing_of(in_place, nr, limits.k, block_bytes)
+        packing.shortest_part = shortest_part_for(product)
+        packing.nc, packing.room = nc, balanced_bytes(kc, nc, word)
+        return packing
 
     cdef void prepare(self, const Gemm* block, char* room) noexcept nogil:
         balance_b(block, room)

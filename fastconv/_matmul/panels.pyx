@@ -5,7 +5,7 @@ from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.word cimport Word
 
 from .product cimport COLUMNS, ROWS, Product, copy_cost, cost_of_a_and_c, holds_words
-from .route cimport Packing, Route, block_bytes_for, shortest_part_for
+from .route cimport Packing, Route, block_bytes_for, packing_of, shortest_part_for
 
 cdef enum:
     KC = 512
@@ -47,7 +47,8 @@ cdef class Panels(Route):
             kc = SHORT_KC  # blocks grow wide, and packing is quickest along long rows
         elif transposes_a and not product.a.constant:
             kc = KC // 2  # A is transposed anew for each block of columns, so widen those
-        return Packing(
-            in_place, nr_for(product.n, rows, product.word), kc, block_bytes_for(product.word),
-            shortest_part_for(product), 0, 0,
+        cdef Packing packing = packing_of(
+            in_place, nr_for(product.n, rows, product.word), kc, block_bytes_for(product.word)
         )
+        packing.shortest_part = shortest_part_for(product)
+        return packing

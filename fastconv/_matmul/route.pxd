@@ -1,4 +1,4 @@
-from fastconv._shared.gemm cimport Gemm
+from fastconv._shared.gemm cimport Gemm, multiply
 from fastconv._shared.word cimport Word
 
 from .product cimport Product
@@ -12,6 +12,7 @@ ctypedef struct Packing:
     Py_ssize_t shortest_part  # of k, where threads share k because C is too small. 0 if they do not
     Py_ssize_t nc  # the columns of a block, if the sums depend on that. Else 0
     Py_ssize_t room  # the bytes that `prepare` fills, from one item's block of B
+    bint reads_whole_vectors  # of B, also beyond the end of a row
 
 cdef enum:
     BLOCK_BYTES = 256 << 10
@@ -28,6 +29,21 @@ cdef class Route:
     cdef Packing packing(self, const Product* product) noexcept nogil
     cdef void prepare(self, const Gemm* block, char* room) noexcept nogil
     cdef void run(self, const Gemm* block, const char* room) noexcept nogil
+
+
+cdef inline Packing packing_of(
+    bint in_place, Py_ssize_t nr, Py_ssize_t kc, Py_ssize_t block_bytes
+) noexcept nogil:
+    return Packing(in_place, nr, kc, block_bytes, 0, 0, 0, True)
+
+
+cdef inline void apply_epilogue(const Gemm* block) noexcept nogil:
+    """Finish sums that are in C already, for a route that does not use the tile."""
+    cdef Gemm finish
+    if block.epilogue.bias or block.epilogue.bounds:
+        finish = block[0]
+        finish.k, finish.nr, finish.accumulate = 0, block.word.lanes, True
+        multiply(&finish)
 
 
 cdef inline Py_ssize_t block_bytes_for(Word word) noexcept nogil:

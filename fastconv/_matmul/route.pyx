@@ -15,7 +15,7 @@ cdef class Route:
         return 0
 
     cdef Packing packing(self, const Product* product) noexcept nogil:
-        return Packing(False, 1, 1, 0, 0, 0, 0)
+        return packing_of(False, 1, 1, 0)
 
     cdef void prepare(self, const Gemm* block, char* room) noexcept nogil:
         """Work on a block of B, before any rows of A meet it."""

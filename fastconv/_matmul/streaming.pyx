@@ -7,7 +7,7 @@ from fastconv._shared.registers cimport USUAL_MR, nr_for
 from fastconv._shared.sizes cimport ceil_div, magnitude
 
 from .product cimport ROWS, Product, cost_of_a_and_c, holds_words
-from .route cimport Packing, Route
+from .route cimport Packing, Route, packing_of
 
 cdef enum:
     STREAMS = 8  # rows of B at a time: the ways of an L1 set
@@ -32,8 +32,10 @@ cdef class Streaming(Route):
         cdef bint memory_bound = product.m <= MEMORY_BOUND_ROWS
         cdef Py_ssize_t kc = STREAMS if memory_bound or pitch % SAME_SET_BYTES == 0 else 2 * STREAMS
         cdef Py_ssize_t rows = MEMORY_BOUND_ROWS if memory_bound else USUAL_MR
-        # Threads that share k read whole rows of B, which memory serves faster than half rows.
-        return Packing(
+        cdef Packing packing = packing_of(
             True, nr_for(product.n, rows, product.word), max(kc, min(NEARBY_BYTES // pitch, 512)),
-            SUMS_BYTES, SHORTEST_PART if memory_bound else 0, 0, 0,
+            SUMS_BYTES,
         )
+        # Threads that share k read whole rows of B, which memory serves faster than half rows.
+        packing.shortest_part = SHORTEST_PART if memory_bound else 0
+        return packing

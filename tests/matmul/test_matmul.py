@@ -167,6 +167,18 @@ def test_a_forced_route_runs_on_shapes_that_barely_suit_it(name, case, rng):
     assert taken == {name} or (name, case) in {("dots", "points"), ("dots", "tiny batch")}
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+@pytest.mark.parametrize("m", [1, 2, 3])
+def test_weighted_rows_of_any_length(dtype, m, rng):
+    for k, n in [(1, 5), (3, 16), (4, 17), (23, 100), (1030, 67), (9, 9001)]:
+        a, b = random_array(rng, (2, m, k), dtype), random_array(rng, (2, k, n), dtype)[:, ::-1]
+        options = {"bias": random_array(rng, n, dtype), "clip": (0, None)}
+        runs = ROUTES["weighted_rows"].runs
+        with forcing(ROUTES["weighted_rows"]):
+            check(matmul(a, b, **options), a, b, **options)
+        assert ROUTES["weighted_rows"].runs > runs
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i4", "i8", BFLOAT16])
 def test_narrow_rows_have_the_bits_of_the_tile(dtype, rng):
     for k, n, gap in itertools.product(range(1, 9), range(1, 9), (0, 1)):
