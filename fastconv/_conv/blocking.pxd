@@ -151,11 +151,12 @@ cdef inline bint is_too_large(
     if plan.sums_words * conv.word.size > MAX_TASK_BYTES:
         return True
     # A budget counts bytes, so these pixels are scaled up to a size that tests shrink in step.
+    cdef Py_ssize_t tasks = task_count(conv, plan)
     if block_pixels(plan) < budget(2 * FEWEST_PIXELS * 16) // 16:
-        return False
+        # Two threads should still get even shares, of a few tiles each.
+        return tasks in (1, 3) and block_pixels(plan) >= 24 and 2 * cost > tasks * SHORT_TASK
     if task_bytes(conv, plan) > budget(limit):
         return True
-    cdef Py_ssize_t tasks = task_count(conv, plan)
     return tasks < ENOUGH_TASKS and cost > tasks * (
         SHORT_TASK if tasks >= FEWEST_TASKS else SHORTEST_TASK
     )

@@ -273,7 +273,7 @@ cdef class BlockedConvolution:
     cdef void run_k_blocks(self, Pass whole, const Region* chunk) noexcept nogil:
         """Cut k into blocks that are contiguous in the packed weights, and multiply each."""
         cdef const Convolution* conv = self.conv
-        cdef bint skips = self.plan.skips_padding
+        cdef int skips = self.plan.skipping_axis
         cdef Range stored[AXES]
         cdef Py_ssize_t kc[AXES]
         cdef Py_ssize_t pitches[AXES]
@@ -290,7 +290,9 @@ cdef class BlockedConvolution:
             if axis != C:
                 stored[axis] = taps_of(&conv.axes[axis], whole.region.phases[axis].first)
             kc[axis] = max(even_block(taps.count, room), 1)
-            room = room // kc[axis] if kc[axis] == stored[axis].count and not skips else 1
+            room = room // kc[axis] if kc[axis] == stored[axis].count else 1
+            if skips and (skips == W or axis == W):  # the further taps go one by one
+                room = 1
             blocks *= ceil_div(taps.count, kc[axis])
             pitches[axis], pitch = pitch, pitch * stored[axis].count
 
@@ -307,7 +309,7 @@ cdef class BlockedConvolution:
                     &digits, whole.region.taps[axis], kc[axis]
                 )
                 first += (taps.first - stored[axis].first) * pitches[axis]
-                if skips and axis != C:
+                if C < axis <= skips:
                     work.region.positions[axis] = overlap(
                         whole.region.positions[axis], positions_reading(&conv.axes[axis], taps)
                     )

@@ -20,7 +20,7 @@ from .weights cimport WeightLayout
 cdef enum:
     FEW_PLANES = 64  # a pixel that is broadcast may lie anywhere, so these need no transposing
     BAND_PHASES = 8
-    LONG_TAP = 96  # input channels that repay loading and storing the sums for each tap
+    LONG_TAP = 96  # steps of k that repay loading and storing the sums
 
 
 cdef class ChannelLanes(DirectRoute):
@@ -34,19 +34,13 @@ cdef class ChannelLanes(DirectRoute):
 
     cdef void arrange(self, const Convolution* conv, Schedule* plan) noexcept nogil:
         cdef WeightLayout layout = self.weight_layout(conv)
-        cdef double unpadded = conv.unpadded[D] * conv.unpadded[H] * conv.unpadded[W]
         cdef Py_ssize_t room = max(BAND_PHASES // layout.joined, 1) * layout.joined
         cdef int axis
         plan.block[C], plan.joined[W] = layout.channels, layout.joined
         plan.planar_strip = not conv.interleaved and conv.inputs <= FEW_PLANES
-        # Going tap by tap costs about 6% more with long taps, and more still with short ones.
-        cdef double surcharge = 0.06 * max(conv.inputs, LONG_TAP)
-        plan.skips_padding = must_skip_padding(conv) or (
-            may_skip_padding(conv) and conv.inputs >= LONG_TAP // 2
-            and (1 - unpadded) * conv.inputs > surcharge
-        )
+        plan.skipping_axis = skipping_axis(conv)
         plan.reads_in_place = not conv.converts_x and (conv.interleaved or plan.planar_strip) and (
-            plan.skips_padding or not conv.has_padding
+            plan.skipping_axis == W or not conv.has_padding
         )
         plan.sums_in_place = conv.interleaved and not conv.converts_out
         # Phases along W share cache lines of the output, and all phases share the strip.
@@ -69,9 +63,9 @@ cdef class ChannelLanes(DirectRoute):
         for axis in range(D, AXES):
             outputs *= <double>conv.axes[axis].out_size / conv.axes[axis].out_stride
             outputs *= conv.axes[axis].count
-        if plan.skips_padding:
-            steps = taps * (conv.inputs + 2 * SUM_COST)
-            for axis in range(D, AXES):
+        if plan.skipping_axis:
+            steps = taps * conv.inputs * (1 + 2.0 * SUM_COST / unbroken_k(conv, plan.skipping_axis))
+            for axis in range(D, plan.skipping_axis + 1):
                 steps *= 1 if plan.trims_taps[axis] else conv.unpadded[axis]
         # A lone vector needs a broadcast for each multiply-add.
         return outputs * max(vectors, 1.2) * (steps + 1) * max(BUSY_SUMS / sums, 1)
@@ -106,6 +100,26 @@ cdef class ChannelLanes(DirectRoute):
             gemm.a.offsets = work.offsets
         list_pixels(&gemm, plan, work, lists, lists + block_pixels(plan))
         multiply(&gemm)
+
+
+cdef inline Py_ssize_t unbroken_k(const Convolution* conv, int skipping_axis) noexcept nogil:
+    return conv.inputs * (conv.axes[W].taps if skipping_axis < W else 1)
+
+
+cdef int skipping_axis(const Convolution* conv) noexcept nogil:
+    """Whether to leave out padding tap by tap (W), for whole rows of taps (H), or not at all."""
+    cdef double unpadded = conv.unpadded[D], least = 1, share, k
+    cdef int axis, best = 0
+    if must_skip_padding(conv):
+        return W
+    for axis in range(H, AXES if may_skip_padding(conv) else H):
+        unpadded *= conv.unpadded[axis]
+        k = unbroken_k(conv, axis)
+        # Short products cost about 6% more, and more still if they are very short.
+        share = unpadded + 0.06 * max(LONG_TAP / k, 1)
+        if k >= LONG_TAP // 2 and share < least:
+            best, least = axis, share
+    return best
 
 
 cdef Py_ssize_t phases_to_join(const Convolution* conv) noexcept nogil:

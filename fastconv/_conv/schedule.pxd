@@ -31,7 +31,7 @@ ctypedef struct Schedule:
     bint planar_strip, planar_sums  # otherwise their channels are interleaved
     bint per_channel  # each output channel reads the input channel of its own number
     bint reads_in_place, sums_in_place
-    bint skips_padding  # each tap is multiplied only at the positions where it reads the input
+    int skipping_axis  # up to this axis, a tap is multiplied only where it reads the input. Or 0
     int sliding_axis  # along which a depthwise tile slides, or 0
     Py_ssize_t groups  # in a task
     Py_ssize_t block[AXES]  # a task's positions, and its output channels in each group
