@@ -1,6 +1,6 @@
 """fastconv.onnx against ONNX's own node tests, ONNX Runtime, and the specification's formulas.
 
-`make test` skips this module, as it installs neither library. `make test-onnx` runs it.
+`make test` skips this module, as it installs neither library. `make test-peers` runs it.
 """
 
 import warnings
