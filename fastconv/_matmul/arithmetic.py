@@ -20,6 +20,8 @@ from fastconv._shared.gemm import HAS_INT16_PAIRS
 # VNNI takes one signed and one unsigned operand, so another needs its sums corrected afterwards.
 # Shorter sums than this do not repay that.
 SHORTEST_VNNI_SUM = 32
+# Rows of an odd length are packed into pairs one by one. Shorter sums than this do not repay that.
+SHORTEST_ODD_SUM = 17
 
 
 class Arithmetic(NamedTuple):
@@ -57,14 +59,16 @@ def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
     return wanted
 
 
-def arithmetic_of(a: DType, b: DType, result: DType, is_short: bool) -> Arithmetic:
+def arithmetic_of(a: DType, b: DType, result: DType, k: int) -> Arithmetic:
     """Pick the narrowest words that this CPU can multiply without losing anything."""
     if result.itemsize == 8:
         return Arithmetic(FLOAT64 if is_float(result) else INT64, 1)
+    if k % 2 and k < SHORTEST_ODD_SUM:
+        return Arithmetic(FLOAT32 if is_float(result) else INT32, 1)
     types = {c_type(a), c_type(b)}
     if is_float(result):
         return Arithmetic(FLOAT32, 2 if types == {"BFloat16"} and "bf16" in isa.extensions else 1)
-    if types <= {"int8_t", "uint8_t"} and "vnni" in isa.extensions and not is_short:
+    if types <= {"int8_t", "uint8_t"} and "vnni" in isa.extensions and k >= SHORTEST_VNNI_SUM:
         return Arithmetic(INT32, 4)
     pairs = types <= {"int8_t", "uint8_t", "int16_t"} and HAS_INT16_PAIRS
     return Arithmetic(INT32, 2 if pairs else 1)

@@ -43,16 +43,16 @@ def _check(
     check_dtype(a_dtype, "a")
     check_dtype(b_dtype, "b")
     contraction = contract(a_shape, b_shape, axes)
-    is_short = a_shape[contraction.a[-1] or 0] < SHORTEST_VNNI_SUM
-    return contraction, *_dtypes(a_dtype, b_dtype, dtype, quantised, is_short)
+    k = min(a_shape[contraction.a[-1] or 0], SHORTEST_VNNI_SUM)  # longer sums are all alike
+    return contraction, *_dtypes(a_dtype, b_dtype, dtype, quantised, k)
 
 
 @lru_cache(maxsize=256)
 def _dtypes(
-    a: DType, b: DType, wanted: DType | None, quantised: bool, is_short: bool
+    a: DType, b: DType, wanted: DType | None, quantised: bool, k: int
 ) -> tuple[DType, DType, tuple[int, ...]]:
     result = wanted if quantised and wanted else result_dtype(a, b, wanted)
-    word, values = arithmetic_of(a, b, result, is_short)
+    word, values = arithmetic_of(a, b, result, k)
     return result, word, (*map(type_code, (a, b, result, word)), values)
 
 

@@ -52,7 +52,7 @@ cdef class ParallelLoop:
     def __call__(self, int threads):
         cdef Py_ssize_t front, back
         cdef int thread
-        self.queues = Scratch()
+        self.queues = Scratch.__new__(Scratch)
         self.queues.reserve(2 * CACHE_LINE)  # CPUs fetch lines in pairs
         self.queues.allocate(threads)
         for thread in range(threads):
