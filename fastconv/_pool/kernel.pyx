@@ -23,6 +23,7 @@ are words already, the first pass reads x and the last one writes the result.
 
 Before that, `arrange` puts the axes in memory order, `planner` chooses the words and the routes,
 and `blocking` or `slabs` the sizes. `blocks` then runs the tasks, each with a thread's `worker`.
+`outsized.py` turns the largest 3-D windows into several calls.
 """
 
 from cpython.bytearray cimport PyByteArray_AS_STRING

@@ -8,16 +8,18 @@ import numpy as np
 from fastconv._core.arguments import as_flag, as_int, freeze, spread
 from fastconv._core.arrays import as_array, deliver
 from fastconv._core.buffers import canonical
-from fastconv._core.dtypes import Array, native, type_code
+from fastconv._core.dtypes import Array, DType, native, type_code
 from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window, as_ceil_mode, forward_windows
 from fastconv._pool.kernel import LARGEST_COUNT, pool
+from fastconv._pool.outsized import axis_to_defer, pool_in_two_steps
 
 _INT64 = np.dtype(np.int64)
 
 
+Windows: TypeAlias = tuple[Window, ...]
 # The layout of a result, and its windows. An adaptive pooling lists none.
-Geometry: TypeAlias = tuple[Layout, tuple[Window, ...]]
+Geometry: TypeAlias = tuple[Layout, Windows]
 
 
 def extreme_pool(
@@ -133,12 +135,13 @@ def _pool(
     if averages and dtype.kind == "b":
         raise TypeError("x has dtype bool, which has no average: pass x.astype(np.float32)")
     values = layout.destination(native(dtype), x, out, (x,))
-    if values.size:
+
+    def kernel(source: Array, target: Array, windows: Windows, divisor: int) -> None:
         pool(
-            canonical(x, layout.axes),
-            type_code(dtype),
-            canonical(values, layout.axes),
-            type_code(values.dtype),
+            canonical(source, layout.axes),
+            type_code(source.dtype),
+            canonical(target, layout.axes),
+            type_code(target.dtype),
             windows,
             ignore_nan,
             minimises,
@@ -146,7 +149,20 @@ def _pool(
             counts_padding,
             divisor,
         )
+
+    deferred = None
+    if len(windows) == 3 and (not averages or _means_compose(dtype, ignore_nan)):
+        deferred = axis_to_defer(windows)
+    if values.size and deferred is not None:
+        pool_in_two_steps(kernel, x, values, windows, divisor, layout.axes[2:], deferred)
+    elif values.size:
+        kernel(x, values, windows, divisor)
     return values if out is None else deliver(values, out)
+
+
+def _means_compose(dtype: DType, ignore_nan: bool) -> bool:
+    """Whether a mean of means is the mean, but for a rounding as fine as that of the sums."""
+    return dtype.kind == "f" and dtype.itemsize >= 4 and not ignore_nan
 
 
 def _pool_with_indices(
