@@ -5,13 +5,12 @@ from fastconv._shared.sizes cimport Range, clamp
 
 cdef extern from * nogil:
     """
-    #define scale_down(a, b, c) Py_ssize_t((__int128)(a) * (b) / (c))
-    #define scale_up(a, b, c) Py_ssize_t(((__int128)(a) * (b) + (c) - 1) / (c))
-    #define centre_of(a, b, c) Py_ssize_t((2 * (__int128)(a) + 1) * (b) / (2 * (__int128)(c)))
+    static inline Py_ssize_t scaled(size_t a, size_t b, size_t extra, size_t c) {
+        unsigned __int128 sum = (unsigned __int128)a * b + extra;
+        return sum >> 64 ? size_t(sum / c) : size_t(sum) / c;
+    }
     """
-    Py_ssize_t scale_down(Py_ssize_t a, Py_ssize_t b, Py_ssize_t c)  # floor(a * b / c)
-    Py_ssize_t scale_up(Py_ssize_t a, Py_ssize_t b, Py_ssize_t c)  # ceil(a * b / c)
-    Py_ssize_t centre_of(Py_ssize_t a, Py_ssize_t b, Py_ssize_t c)  # floor((a + 0.5) * b / c)
+    Py_ssize_t scaled(size_t a, size_t b, size_t extra, size_t c)  # (a * b + extra) // c, exactly
 
 # In the order of maps.py.
 cdef enum Filter:
@@ -21,6 +20,7 @@ ctypedef struct Map:
     Filter filter
     Py_ssize_t size, out_size
     double numerator, denominator, centre, offset, stretch, cubic
+    double turn_sine, turn_cosine  # of the angle from one of Lanczos' taps to the next
     bint excludes_outside, rounds_up, normalises, transposed
     const void* kernel  # of doubles, or of int64 for integer sums
     Py_ssize_t length, before
@@ -55,9 +55,9 @@ cdef inline Py_ssize_t nearest_cell(const Map* map, Py_ssize_t output) noexcept 
     if map.numerator == map.size and map.denominator == map.out_size:
         if map.offset == 0 and not map.rounds_up:
             if map.centre == 0:
-                return scale_down(output, map.size, map.out_size)
+                return scaled(output, map.size, 0, map.out_size)
             if map.centre == 0.5:
-                return centre_of(output, map.size, map.out_size)
+                return scaled(output, map.size, map.size // 2, map.out_size)
     # A factor such as 1.1 is inexact, so a position within rounding of a whole number is on it.
     cdef double place = position(map, output), slack = 1e-15 * max(place, 0.0)
     cdef Py_ssize_t cell = ceil_cell(place - slack) if map.rounds_up else floor_cell(place + slack)
@@ -74,11 +74,14 @@ cdef inline Range window(const Map* map, Py_ssize_t output) noexcept nogil:
     if map.filter <= NEAREST:
         return Range(nearest_cell(map, output), 1)
     if map.filter == AREA:
-        first = scale_down(output, map.size, map.out_size)
-        end = scale_up(output + 1, map.size, map.out_size)
+        first = scaled(output, map.size, 0, map.out_size)
+        end = scaled(output + 1, map.size, map.out_size - 1, map.out_size)
     elif map.filter == KERNEL:
         radius = max(map.before, map.length - 1 - map.before)
         first, end = output - radius, output + radius + 1
+    elif map.stretch == 1:  # here no rounding may drop a cell, since table.pyx counts on it
+        place, radius = position(map, output), <Py_ssize_t>support(map)
+        first, end = floor_cell(place) + 1 - radius, ceil_cell(place) + radius
     else:
         place = position(map, output)
         first, end = floor_cell(place - support(map)) + 1, ceil_cell(place + support(map))

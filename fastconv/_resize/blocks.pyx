@@ -13,23 +13,32 @@ from fastconv._shared.tasks cimport run_tasks
 from .axis cimport IDENTITY, slides
 from .columns cimport resample_columns
 from .fixed cimport narrow_words, widen_bytes
+from .permuting cimport permute_rows, sum_singly
+from .picking cimport pick_rows
+from .pixels cimport sum_pixels
 from .plan cimport (
     CHANNEL,
+    COLUMNS,
     DEPTH,
     HEIGHT,
     ITEM,
+    PERMUTES,
+    PICKS,
     PLANE,
     RANK,
+    SCALARS,
+    SHIFTS,
     WIDTH,
+    first_pass_reads_x,
+    last_pass_writes_out,
     row_pitch,
     shortest_row,
-    transposes,
 )
-from .pixels cimport sum_pixels
 from .rows cimport Rows
+from .shifts cimport sum_shifts
 from .sums cimport sum_rows
 from .table cimport FIXED, Span, Table, TableSizes, Taps, fill_table, most_cells, table_sizes
-from .worker cimport Lines, Worker
+from .worker cimport Lines, Worker, plane_of_x
 
 ctypedef struct Workers:
     char* first
@@ -52,17 +61,22 @@ cdef int run_blocks(const Plan* plan, Team team) except -1:
         table.map = &plan.maps[axis]
         table.arithmetic = plan.arithmetic
         table.grain = plan.grain if axis == WIDTH else 0
+        table.stride = plan.x.strides[axis]
+        sizes = table_sizes(table.map, plan.arithmetic, plan.block[axis], table.grain)
+        if DEPTH <= axis <= WIDTH and sizes.sources:
+            table.sources = <Py_ssize_t*>scratch.reserve(sizes.sources)
         if table.map.filter != IDENTITY:
-            sizes = table_sizes(table.map, plan.arithmetic, plan.block[axis], table.grain)
             table.taps = <Taps*>scratch.reserve(sizes.taps)
             table.weights = <char*>scratch.reserve(sizes.weights)
-            table.unrounded = <double*>scratch.reserve(sizes.unrounded)
             table.spans = <Span*>scratch.reserve(sizes.spans)
-            table.slots = <Py_ssize_t*>scratch.reserve(sizes.slots)
+            if slides(table.map):
+                table.slots = <Py_ssize_t*>scratch.reserve(sizes.slots)
+            else:
+                table.unrounded = <double*>scratch.reserve(sizes.unrounded)
             cells = max(cells, most_cells(table.map, plan.block[axis], table.grain))
-    layout.offsets = <Py_ssize_t*>scratch.reserve(2 * cells * sizeof(Py_ssize_t))
-    layout.buffers[0] = <char*>scratch.reserve(plan.buffer_bytes)
-    layout.buffers[1] = <char*>scratch.reserve(plan.buffer_bytes)
+    layout.offsets = <Py_ssize_t*>scratch.reserve(cells * sizeof(Py_ssize_t))
+    layout.buffers[0] = <char*>scratch.reserve(plan.buffer_bytes[0])
+    layout.buffers[1] = <char*>scratch.reserve(plan.buffer_bytes[1])
     layout.stage = <char*>scratch.reserve(plan.stage_bytes)
     layout.columns = <char*>scratch.reserve(plan.column_bytes)
     layout.column_sums = <char*>scratch.reserve(plan.sum_bytes)
@@ -87,6 +101,8 @@ cdef void place_worker(char* share, const Worker* layout) noexcept:
         table.unrounded = <double*>(share + <size_t>table.unrounded)
         table.slots = <Py_ssize_t*>(share + <size_t>table.slots)
         table.spans = <Span*>(share + <size_t>table.spans)
+        if table.sources != NULL:
+            table.sources = <Py_ssize_t*>(share + <size_t>table.sources)
         if table.map.filter == IDENTITY:
             table.spans = &worker.lone_spans[axis]
     worker.offsets = <Py_ssize_t*>(share + <size_t>worker.offsets)
@@ -122,7 +138,7 @@ cdef void run_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
     target.start = columns.spans[0].place * channels
     target.length = (last.place + last.count) * channels - target.start
 
-    if plan.passes == 0 or plan.order[0] == WIDTH:
+    if not first_pass_reads_x(plan):
         lay_out(plan, &target, worker.buffers[1])
         load_block(worker, &target, worker.buffers[0])
     for step in range(plan.passes):
@@ -139,8 +155,18 @@ cdef void run_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
             sum_array_rows(worker, axis, &target)
         elif axis != WIDTH:
             sum_buffer_rows(worker, axis, &source, &target)
-        elif transposes(plan):
+        elif plan.row_pass == SHIFTS:
+            sum_shifts(worker, &source, &target)
+        elif plan.row_pass == COLUMNS:
             resample_columns(worker, &source, &target)
+        elif plan.row_pass == PICKS:
+            pick_rows(worker, &target)
+        elif plan.row_pass == PERMUTES:
+            permute_rows(worker, &source, &target)
+        elif plan.row_pass == SCALARS:
+            sum_singly(worker, &source, &target)
+        elif step == 0 and first_pass_reads_x(plan):
+            sum_pixels(worker, NULL, &target)
         else:
             sum_pixels(worker, &source, &target)
     if target.data != result.data:
@@ -148,11 +174,11 @@ cdef void run_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
 
 
 cdef inline bint fits_in_place(const Plan* plan, const Lines* result) noexcept nogil:
-    if not plan.writes_in_place or plan.block[CHANNEL] < plan.maps[CHANNEL].size:
+    if not last_pass_writes_out(plan):
         return False
-    if plan.order[plan.passes - 1] == WIDTH and transposes(plan):
-        return True
-    return result.length >= shortest_row(plan)
+    if plan.order[plan.passes - 1] != WIDTH or plan.row_pass == SHIFTS:
+        return result.length >= shortest_row(plan)
+    return True
 
 
 cdef void lay_out(const Plan* plan, Lines* lines, char* buffer) noexcept nogil:
@@ -173,17 +199,10 @@ cdef const Py_ssize_t* cell_offsets(
     Worker* worker, const Table* table, Py_ssize_t stride, bint in_array
 ) noexcept nogil:
     """Find each cell's row, in `x` or among rows that are in the order of their places."""
-    cdef Py_ssize_t* places = worker.offsets + table.cells
-    cdef Py_ssize_t i, j
-    cdef Span span
-    for i in range(table.span_count):
-        span = table.spans[i]
-        for j in range(span.count):
-            places[span.place + j] = ((span.source if in_array else span.place) + j) * stride
-    if not slides(table.map):
-        return places
-    for i in range(table.cells):
-        worker.offsets[i] = places[max(table.slots[i], 0)]
+    cdef Py_ssize_t cell, place
+    for cell in range(table.cells):
+        place = max(table.slots[cell], 0) if slides(table.map) else cell
+        worker.offsets[cell] = table.sources[place] if in_array else place * stride
     return worker.offsets
 
 
@@ -192,6 +211,7 @@ cdef inline Rows rows_across(const Worker* worker, int axis, const Lines* target
     rows.arithmetic, rows.taps = worker.plan.arithmetic, worker.tables[axis].taps
     rows.outputs, rows.target_stride = target.counts[axis], target.strides[axis]
     rows.source_code, rows.target_code = worker.plan.word.code, target.code
+    rows.prefetches = False
     return rows
 
 
@@ -224,54 +244,38 @@ cdef void sum_array_rows(Worker* worker, int axis, const Lines* target) noexcept
     cdef Py_ssize_t channels = target.counts[CHANNEL], shortest = shortest_row(plan)
     cdef Py_ssize_t room = plan.stage_bytes // table.places - 3 * CACHE_LINE
     cdef Py_ssize_t strip = max((room // plan.word.size - shortest) // channels, plan.grain)
-    cdef Py_ssize_t pitch = row_pitch(plan, strip * channels), pixels, count, i, j, plane, line, x
+    cdef Py_ssize_t pitch = row_pitch(plan, strip * channels), pixels, count, i, plane, line, x
     cdef Rows rows = rows_across(worker, axis, target)
     cdef bint in_place, was_in_place = False
     cdef const char* source
     cdef char* to
-    cdef Span span, lines
+    cdef Span span
     for i in range(worker.tables[WIDTH].span_count):
         span = worker.tables[WIDTH].spans[i]
         in_place = plan.reads_in_place and channels == plan.maps[CHANNEL].size
         in_place &= span.count * channels >= shortest
         if i == 0 or in_place != was_in_place:
-            rows.offsets = cell_offsets(
-                worker, table, plan.x.strides[axis] if in_place else pitch, in_place
-            )
+            rows.offsets = cell_offsets(worker, table, pitch, in_place)
         was_in_place, pixels = in_place, span.count if in_place else strip
-        rows.source_code = plan.word.code
+        rows.source_code, rows.prefetches = plan.word.code, in_place
         if in_place or plan.arithmetic >= FIXED:
             rows.source_code = plan.x.format.code
         for plane in range(target.counts[PLANE]):
-            for j in range(others.span_count):
-                lines = others.spans[j]
-                for line in range(lines.count):
-                    source = block_origin(worker) + plane * plan.x.strides[PLANE]
-                    source += (lines.source + line) * plan.x.strides[other]
-                    to = target.data + plane * target.strides[PLANE]
-                    to += (lines.place + line) * target.strides[other]
-                    for x from 0 <= x < span.count by pixels:
-                        rows.source = source + (span.source + x) * plan.x.strides[WIDTH]
-                        rows.target = to + (span.place + x) * target.strides[WIDTH]
-                        count = min(pixels, span.count - x)
-                        rows.length = max(count * channels, shortest)
-                        if not in_place:
-                            fill_stage(worker, axis, rows.source, count, pitch)
-                            rows.source = worker.stage
-                        sum_rows(&rows)
+            for line in range(others.places):
+                source = plane_of_x(worker, plane) + others.sources[line]
+                to = target.data + plane * target.strides[PLANE] + line * target.strides[other]
+                for x from 0 <= x < span.count by pixels:
+                    rows.source = source + (span.source + x) * plan.x.strides[WIDTH]
+                    rows.target = to + (span.place + x) * target.strides[WIDTH]
+                    count = min(pixels, span.count - x)
+                    rows.length = max(count * channels, shortest)
+                    if not in_place:
+                        fill_stage(worker, axis, rows.source, count, pitch)
+                        rows.source = worker.stage
+                    sum_rows(&rows)
 
 
 # Copies between the arrays and scratch. Bytes that are summed in fixed point stay bytes.
-
-cdef inline const char* block_origin(const Worker* worker) noexcept nogil:
-    """The block's first item, plane and channel in `x`, at the start of the spatial axes."""
-    cdef const Py_ssize_t* strides = &worker.plan.x.strides[0]
-    return (
-        worker.plan.x.data + worker.tables[ITEM].outputs.first * strides[ITEM]
-        + worker.tables[PLANE].outputs.first * strides[PLANE]
-        + worker.tables[CHANNEL].outputs.first * strides[CHANNEL]
-    )
-
 
 cdef inline void read_array(
     const Plan* plan, char* target, const char* source, Box* box

@@ -14,10 +14,11 @@ from fastconv._simd.vec cimport SIMD_BYTES, Vec, lanes, store, store_part
 
 from .axis cimport step_of
 from .fixed cimport whole_numbers
-from .plan cimport CHANNEL, DEPTH, HEIGHT, MOST_BANDS, PLANE, WIDTH, Plan
+from .plan cimport CHANNEL, MOST_BANDS, WIDTH, Plan
 from .rows cimport Rows
 from .sums cimport sum_rows
 from .table cimport Table, Taps
+from .worker cimport Cursor, count_lines, next_line
 
 cdef enum:
     RUN_BYTES = 16  # of each line that `load_columns` reads
@@ -39,24 +40,18 @@ ctypedef struct Bands:
 
 
 cdef void resample_columns(Worker* worker, const Lines* source, const Lines* target) noexcept nogil:
-    cdef Py_ssize_t full = worker.plan.bands * worker.plan.word.lanes, plane, depth, row
-    cdef Py_ssize_t left = source.counts[PLANE] * source.counts[DEPTH] * source.counts[HEIGHT]
-    cdef const char* top
-    cdef char* to
+    cdef Py_ssize_t full = worker.plan.bands * worker.plan.word.lanes, left = count_lines(target)
+    cdef Cursor reader = Cursor(source.data, 0, 0), writer = Cursor(target.data, 0, 0)
+    cdef Py_ssize_t line
     cdef Bands bands
-    bands.lines, bands.to_bytes = 0, target.code == dtypes.UINT8
-    for plane in range(source.counts[PLANE]):
-        for depth in range(source.counts[DEPTH]):
-            top = source.data + plane * source.strides[PLANE] + depth * source.strides[DEPTH]
-            to = target.data + plane * target.strides[PLANE] + depth * target.strides[DEPTH]
-            for row in range(source.counts[HEIGHT]):
-                bands.sources[bands.lines] = top + row * source.strides[HEIGHT]
-                bands.targets[bands.lines] = to + row * target.strides[HEIGHT]
-                bands.lines += 1
-                left -= 1
-                if bands.lines == full or left == 0:
-                    resample_bands(worker, &bands)
-                    bands.lines = 0
+    bands.to_bytes = target.code == dtypes.UINT8
+    while left:
+        bands.lines = min(left, full)
+        for line in range(bands.lines):
+            bands.sources[line] = next_line(&reader, source)
+            bands.targets[line] = next_line(&writer, target)
+        resample_bands(worker, &bands)
+        left -= bands.lines
 
 
 cdef void resample_bands(Worker* worker, Bands* bands) noexcept nogil:
@@ -87,6 +82,7 @@ cdef inline void resample_as(Worker* worker, Bands* bands, word* columns) noexce
     rows.arithmetic, rows.length, rows.offsets = plan.arithmetic, channels * pitch, worker.offsets
     rows.source_code = rows.target_code = plan.word.code
     rows.target, rows.target_stride = worker.column_sums, pixel_bytes
+    rows.prefetches = False
 
     for first from 0 <= first < table.outputs.count by plan.chunk:
         rows.taps, rows.outputs = table.taps + first, min(plan.chunk, table.outputs.count - first)

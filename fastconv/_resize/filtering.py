@@ -1,7 +1,7 @@
 """The arguments of the separable filters, checked and turned into a map for each axis."""
 
 import math
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from fastconv._resize.resizing import (
 from fastconv._resize.run import Call
 
 _LONGEST_RADIUS = 2**22
+_LONGEST_KEPT_RADIUS = 256
 
 
 def check_blur(
@@ -73,6 +74,11 @@ def check_filter(
 
 
 def _gaussian(sigma: float, truncate: float) -> Array | None:
+    sample = _sample_short_gaussian if truncate * sigma < _LONGEST_KEPT_RADIUS else _sample_gaussian
+    return sample(sigma, truncate)
+
+
+def _sample_gaussian(sigma: float, truncate: float) -> Array | None:
     if truncate * sigma > _LONGEST_RADIUS:
         raise ValueError(
             f"sigma={sigma} with truncate={truncate} gives a radius of {truncate * sigma:.3g}, but "
@@ -85,6 +91,9 @@ def _gaussian(sigma: float, truncate: float) -> Array | None:
         weights: Array = np.exp(-0.5 * np.square(np.arange(-radius, radius + 1.0) / sigma))
         weights /= weights.sum()
     return weights
+
+
+_sample_short_gaussian = lru_cache(maxsize=64)(_sample_gaussian)
 
 
 def _as_kernels(kernels: Any, rank: int) -> list[Array | None]:

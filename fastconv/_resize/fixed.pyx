@@ -10,6 +10,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from fastconv._core cimport dtypes
+from fastconv._shared.sizes cimport Range
 from fastconv._simd.convert cimport load_as
 from fastconv._simd.lanes cimport (
     add_pair_products,
@@ -21,6 +22,7 @@ from fastconv._simd.lanes cimport (
 )
 from fastconv._simd.vec cimport SIMD_BYTES, load, maximum, minimum, store, zeros
 
+from .rows cimport prefetch_rows, rows_ahead
 from .table cimport FIXED, LOW_BITS, PILLOW_BITS, WEIGHT_BITS, Taps
 
 cdef enum:
@@ -93,6 +95,7 @@ cdef inline void sum_strip(
     cdef const Py_ssize_t* offsets
     cdef const int16_t* weights
     cdef char* target
+    cdef Range ahead
     cdef Taps taps
     if arithmetic == PILLOW:
         shift = PILLOW_BITS
@@ -100,7 +103,10 @@ cdef inline void sum_strip(
     for output in range(rows.outputs):
         taps, target = rows.taps[output], rows.target + output * rows.target_stride
         offsets, weights = rows.offsets + taps.first, <const int16_t*>taps.weights
+        ahead = rows_ahead(rows, output + 1, 1)
         for x from start <= x < end by vectors * WORDS:
+            if element is uint8_t:
+                prefetch_rows(source + x, rows.offsets, ahead, vectors * WORDS)
             for i in range(2 * vectors):
                 sums[i] = splat(half)
             add_rows(sums, source + x, offsets, weights, taps.count, vectors, last)

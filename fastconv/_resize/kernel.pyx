@@ -1,13 +1,18 @@
 """The one engine of resizing, separable filters and their gradients.
 
 Each axis has a map (axis.pxd), which says what each output reads, and with which weights
-(weights.pyx). The result is cut into blocks that fit the cache (planner.pyx). A task fills a table
-for each axis of its block (table.pyx), and makes one pass for each (blocks.pyx), so no whole
-intermediate image exists.
+(weights.pyx). There is one pass for each axis (passes.pyx), and the result is cut into blocks that
+fit the cache (planner.pyx). A task fills a table for each axis of its block (table.pyx) and takes
+the block through all passes (blocks.pyx), so no whole intermediate image exists.
 
-Every pass is a weighted sum of rows: in floats or integers (sums.pyx) or, from bytes to bytes, in
-fixed point (fixed.pyx). Across rows that is plain vector work. Along them, the rows that are summed
-are shifted copies or whole pixels (pixels.pyx), or the columns of transposed lines (columns.pyx).
+A pass across rows is a weighted sum of rows: in floats or integers (sums.pyx) or, from bytes to
+bytes, in fixed point (fixed.pyx). A pass along rows is made in one of these ways:
+
+    shifts.pyx      a kernel          the same sum, of shifted copies of the row
+    pixels.pyx      many channels     the same sum, of whole pixels
+    columns.pyx     long windows      the same sum, of the columns of transposed lines
+    picking.pyx     short, of bytes   shuffles within 16 bytes, straight from `x`
+    permuting.pyx   short, of floats  permutations of whole vectors
 
 Nearest neighbours need no sums, and are copied (nearest.pyx).
 """
@@ -20,14 +25,15 @@ from fastconv._shared.handover cimport tensor_of
 from fastconv._shared.sizes cimport Range, magnitude
 from fastconv._shared.tasks cimport Team, team_for
 from fastconv._shared.tensor cimport AXES, C, D, H, N, Tensor, W, end_of
-from fastconv._shared.word cimport Word, is_word
+from fastconv._shared.word cimport Word
 
 from .axis cimport IDENTITY, NEAREST, Map
 from .blocks cimport run_blocks
 from .nearest cimport copy_nearest
-from .plan cimport CHANNEL, DEPTH, ITEM, PLANE, RANK, WIDTH, Array, Plan
-from .planner cimport choose_block, estimate_nanoseconds, order_passes
-from .sums cimport sums_read, vector_bytes
+from .passes cimport choose_passes, has_rows
+from .plan cimport CHANNEL, DEPTH, ITEM, PLANE, RANK, Plan
+from .planner cimport choose_block, estimate_nanoseconds
+from .sums cimport vector_bytes
 from .table cimport DOUBLE, FIXED, PILLOW, SINGLE, Arithmetic
 from .weights cimport read_map
 
@@ -52,32 +58,24 @@ def resample(
     place_axes(places, &x, maps)
     plan.x.data, plan.x.format = x.data, x.format
     plan.out.data, plan.out.format = out.data, out.format
+    plan.x_start, plan.x_end = x.data, end_of(&x)
     for axis in range(RANK):
         plan.maps[axis], plan.x.strides[axis], plan.out.strides[axis] = identity(1), 0, 0
     for axis in range(AXES):
         plan.maps[places[axis]] = maps[axis]
         plan.x.strides[places[axis]] = x.strides[axis]
         plan.out.strides[places[axis]] = out.strides[axis]
+        plan.x_start += min((x.shape[axis] - 1) * x.strides[axis], 0)
     join_axes(&plan, ITEM, CHANNEL)
     join_axes(&plan, PLANE, CHANNEL)
     join_axes(&plan, ITEM, PLANE)
-    turn_channels(&plan)
-    plan.writes_in_place = has_rows(&plan.out, plan.maps[CHANNEL].size, plan.maps[WIDTH].made.count)
     if copies:
-        copy_nearest(&plan, end_of(&x))
+        plan.writes_in_place = has_rows(&plan, False)
+        copy_nearest(&plan)
         return
 
     plan.arithmetic, plan.word = <Arithmetic>arithmetic, word_for(<Arithmetic>arithmetic)
-    order_passes(&plan, places[first_in_pillow(maps)] if arithmetic == PILLOW else -1)
-    plan.reads_in_place = (
-        has_rows(&plan.x, plan.maps[CHANNEL].size, plan.maps[WIDTH].held.count)
-        and x.format.native and sums_read(x.format.code, plan.arithmetic)
-    )
-    plan.writes_in_place &= out.format.native and (
-        arithmetic >= FIXED or is_word(out.format, plan.word)
-    )
-    if plan.passes == 0 or plan.passes == 1 and plan.order[0] != WIDTH and not plan.reads_in_place:
-        plan.writes_in_place = False
+    choose_passes(&plan, places[first_in_pillow(maps)] if arithmetic == PILLOW else -1)
     cdef Team team = team_for(estimate_nanoseconds(&plan))
     choose_block(&plan, team.size)
     run_blocks(&plan, team)
@@ -146,26 +144,3 @@ cdef void join_axes(Plan* plan, int outer, int inner) noexcept:
     if (size > 1 and plan.x.strides[outer] == size * plan.x.strides[inner]
             and plan.out.strides[outer] == size * plan.out.strides[inner]):
         plan.maps[inner], plan.maps[outer] = identity(size * plan.maps[outer].size), identity(1)
-
-
-cdef void turn_channels(Plan* plan) noexcept:
-    """Reverse the channels of both arrays if that puts the larger one's in order, as for BGR."""
-    cdef double shrinkage = 1
-    cdef int axis
-    for axis in range(DEPTH, CHANNEL):
-        shrinkage *= <double>plan.maps[axis].held.count / plan.maps[axis].made.count
-    cdef Py_ssize_t last = plan.maps[CHANNEL].size - 1
-    if (plan.x.strides[CHANNEL] if shrinkage > 1 else plan.out.strides[CHANNEL]) < 0:
-        plan.x.data += last * plan.x.strides[CHANNEL]
-        plan.out.data += last * plan.out.strides[CHANNEL]
-        plan.x.strides[CHANNEL] *= -1
-        plan.out.strides[CHANNEL] *= -1
-
-
-cdef bint has_rows(const Array* array, Py_ssize_t channels, Py_ssize_t width) noexcept:
-    """Whether the pixels of a row, and their channels, are contiguous."""
-    cdef Py_ssize_t size = array.format.size
-    return (
-        (channels == 1 or array.strides[CHANNEL] == size)
-        and (width == 1 or array.strides[WIDTH] == channels * size)
-    )

@@ -16,6 +16,7 @@ class AxisMap(NamedTuple):
     """A linear map from `size` cells to `out_size` outputs.
 
     Cell i is at position i, and output o at ``(o + centre) * numerator / denominator + offset``.
+    Positions may lie outside the axis, but must not fall from one output to the next.
     NEAREST takes the cell at or before that position. LINEAR, CUBIC and LANCZOS weigh the cells
     around it. AREA averages the cells that an output overlaps, and KERNEL correlates.
     """
@@ -55,6 +56,11 @@ class AxisMap(NamedTuple):
             )
         cells = cells_read(self, start, stop)
         return cells, self._replace(held_first=cells.start, made_first=start)
+
+    def halves(self) -> bool:
+        """Whether output o lies midway between cells 2o and 2o + 1, under a plain filter."""
+        is_midway = self.numerator == 2 * self.denominator and 2 * self.centre + self.offset == 0.5
+        return is_midway and self.stretch == 1 and not self.transposed
 
     def transpose(self) -> "AxisMap":
         """Return the map that takes a gradient from the outputs back to the cells."""

@@ -1,3 +1,3 @@
 from .plan cimport Plan
 
-cdef int copy_nearest(Plan* plan, const char* x_end) except -1
+cdef int copy_nearest(Plan* plan) except -1

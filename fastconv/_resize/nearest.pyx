@@ -39,13 +39,12 @@ ctypedef struct Gather:
 
 ctypedef struct Copy:
     const Plan* plan
-    const char* x_end
     bint shuffling
     char* scratch
     Py_ssize_t share_bytes, sources, row_sources, shuffles, stage  # each is an offset in a share
 
 
-cdef int copy_nearest(Plan* plan, const char* x_end) except -1:
+cdef int copy_nearest(Plan* plan) except -1:
     cdef Py_ssize_t size = plan.x.format.size, room = budget(ROW_BYTES), tasks = 1, rows = 1
     cdef Py_ssize_t block_bytes = size, thread
     cdef int axis
@@ -60,7 +59,7 @@ cdef int copy_nearest(Plan* plan, const char* x_end) except -1:
     cdef Py_ssize_t elements = plan.block[WIDTH] * plan.block[CHANNEL]
     cdef Scratch scratch = Scratch()
     cdef Copy copy
-    copy.plan, copy.x_end, copy.shuffling = plan, x_end, rows >= FEWEST_ROWS
+    copy.plan, copy.shuffling = plan, rows >= FEWEST_ROWS
     scratch.reserve(sizeof(Gather))
     copy.sources = scratch.reserve(elements * sizeof(Py_ssize_t))
     copy.row_sources = scratch.reserve(plan.block[HEIGHT] * sizeof(Py_ssize_t))
@@ -133,7 +132,7 @@ cdef void copy_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
                 for row in range(parts[HEIGHT].count):
                     if row and row_sources[row] == row_sources[row - 1]:
                         memcpy(target, target - strides[HEIGHT], length)
-                    elif gather.shuffles and copy.x_end - (top + row_sources[row]) >= gather.reach:
+                    elif gather.shuffles and plan.x_end - (top + row_sources[row]) >= gather.reach:
                         shuffle_row(target, top + row_sources[row], gather, shuffles)
                     else:
                         copy_row(target, top + row_sources[row], gather, sources)

@@ -1,70 +1,58 @@
-"""Choosing the order of the passes and the size of a block.
+"""Choosing the size of a block, and sizing the scratch for it.
 
-A small block stays in the cache, and a large one repeats less of its neighbours' work. The order
-follows from the whole axes alone, and the block has no effect on any bit of the result.
+A small block stays in the cache, and a large one repeats less of its neighbours' work. The block
+has no effect on any bit of the result.
 """
 
 from fastconv._shared.padding cimport CIRCULAR
 from fastconv._shared.scratch cimport budget
-from fastconv._shared.sizes cimport ceil_div, clamp, round_up
+from fastconv._shared.sizes cimport CACHE_LINE, ceil_div, clamp, round_up
 
 from .axis cimport IDENTITY, KERNEL, Map, slides, step_of
+from .permuting cimport permutes_bytes
+from .picking cimport picks_bytes
 from .plan cimport (
     CHANNEL,
+    COLUMNS,
     DEPTH,
     HEIGHT,
     ITEM,
     MOST_BANDS,
+    PERMUTES,
+    PHASES,
+    PICKS,
     PLANE,
     RANK,
+    SCALARS,
+    SHIFTS,
     WIDTH,
+    first_pass_reads_x,
+    last_pass_writes_out,
     row_pitch,
     shortest_row,
-    transposes,
+    splits_kernel,
 )
 from .table cimport TableSizes, most_cells, table_sizes
 
 cdef enum:
     CACHED_BYTES = 320 << 10  # of scratch that stays in L2 beside the arrays
-    MOST_BYTES = 7 << 19  # so that a second buffer of that size is within the limit too
-    STAGE_BYTES = 64 << 10
+    MOST_BYTES = 7 << 20
+    STAGE_BYTES = 128 << 10
     COLUMN_BYTES = 16 << 10  # of transposed pixels that stay in L1
     TASKS_PER_THREAD = 4
     # Costs, in multiply-adds of one vector.
     MOVE_COST = 2  # to read a vector from an array, or to store one
     TRANSPOSE_COST = 5
+    SHUFFLE_COST = 2
     ROW_COST = 12
     WEIGHT_COST = 10
+    RUN_COST = 40
     BLOCK_COST = 1500
 
 ctypedef struct Estimate:
     double cost  # of the whole call
-    double bytes  # of scratch for a block
+    double bytes, cached  # the scratch for a block, and how much of it should stay in the cache
     double blocks
-
-
-cdef void order_passes(Plan* plan, int first_axis) noexcept:
-    """Passes across rows are the cheap ones, so they go where the data is largest.
-
-    That is first for an axis that shrinks, and last for one that grows. `first_axis`, unless it is
-    negative, goes before the others.
-    """
-    cdef int axis, turn
-    cdef int turns[RANK]
-    cdef const Map* map
-    for axis in range(DEPTH, CHANNEL):
-        map = &plan.maps[axis]
-        turns[axis] = 1 + axis
-        if (map.size > map.out_size) if map.transposed else (map.out_size > map.size):
-            turns[axis] = 1 + 2 * WIDTH - axis
-        if axis == first_axis:
-            turns[axis] = 0
-    plan.passes = 0
-    for turn in range(2 * WIDTH):
-        for axis in range(DEPTH, CHANNEL):
-            if turns[axis] == turn and plan.maps[axis].filter != IDENTITY:
-                plan.order[plan.passes] = axis
-                plan.passes += 1
 
 
 cdef double estimate_nanoseconds(Plan* plan) noexcept:
@@ -85,9 +73,9 @@ cdef void choose_block(Plan* plan, int threads) noexcept:
         overflows = present.bytes > budget(MOST_BYTES)
         if present.blocks < threads:
             tolerance = 1.5
-        elif present.bytes > 3 * budget(CACHED_BYTES):
+        elif present.cached > 3 * budget(CACHED_BYTES):
             tolerance = 1.25
-        elif present.bytes > budget(CACHED_BYTES):
+        elif present.cached > budget(CACHED_BYTES):
             tolerance = 1.08
         elif threads > 1 and present.blocks < TASKS_PER_THREAD * threads:
             tolerance = 1.04
@@ -96,13 +84,15 @@ cdef void choose_block(Plan* plan, int threads) noexcept:
         chosen, least = -1, 1e301
         for axis in range(PLANE, RANK):
             extent = plan.block[axis]
-            if extent == 1 or (axis == CHANNEL and not overflows):
+            if extent == 1 or axis == CHANNEL and (extent <= plan.word.lanes or not overflows):
                 continue
             plan.block[axis] = halved(plan, axis)
             trial = measure(plan)
             plan.block[axis] = extent
             # A cut is judged by what it costs for the scratch that it saves.
-            saving = 1 - trial.bytes / present.bytes
+            saving = 1 - trial.cached / present.cached
+            if overflows:
+                saving = 1 - trial.bytes / present.bytes
             loss = (trial.cost / present.cost - 0.99) / max(saving, 0.05)
             pays = trial.cost <= tolerance * present.cost or overflows and saving > 0.1
             if pays and loss < least:
@@ -118,7 +108,7 @@ cdef Py_ssize_t halved(const Plan* plan, int axis) noexcept:
     cdef Py_ssize_t extent = plan.block[axis], half = ceil_div(extent, 2), lanes = plan.word.lanes
     cdef Py_ssize_t rounded = round_up(half, lanes), lines
     cdef const Map* map = &plan.maps[axis]
-    if axis == HEIGHT and plan.passes > 1 and plan.order[0] == WIDTH and transposes(plan):
+    if axis == HEIGHT and plan.passes > 1 and plan.order[0] == WIDTH and plan.row_pass == COLUMNS:
         if map.filter != KERNEL and step_of(map) > 0:
             lines = round_up(most_cells(map, half, 0), lanes)
             rounded = <Py_ssize_t>min((lines - map.taps - 2) / step_of(map) + 1, <double>extent)
@@ -127,70 +117,130 @@ cdef Py_ssize_t halved(const Plan* plan, int axis) noexcept:
 
 cdef Estimate measure(Plan* plan) noexcept:
     """Estimate a call with the plan's block, and size the scratch for that block."""
-    cdef Py_ssize_t channels = plan.block[CHANNEL], lanes = plan.word.lanes
     cdef double extents[RANK]
-    cdef double cost = BLOCK_COST, tables = 0, blocks = 1, shares = 1, largest = 0, lines, vectors
+    cdef double blocks = 1, shares = 1, tables = 0
+    cdef Py_ssize_t grain
     cdef const Map* map
     cdef TableSizes sizes
-    cdef int axis, step
-    plan.grain = ceil_div(shortest_row(plan), channels)
-    plan.stage_bytes = plan.column_bytes = plan.sum_bytes = 0
+    cdef int axis
+    plan.grain = 0 if plan.row_pass == PICKS else ceil_div(shortest_row(plan), plan.block[CHANNEL])
     for axis in range(RANK):
         map = &plan.maps[axis]
-        extents[axis] = most_cells(map, plan.block[axis], plan.grain if axis == WIDTH else 0)
+        grain = plan.grain if axis == WIDTH else 0
+        extents[axis] = most_cells(map, plan.block[axis], grain)
         blocks *= ceil_div(map.made.count, plan.block[axis])
         shares *= <double>map.made.count / plan.block[axis]
-        if map.filter != IDENTITY:
-            sizes = table_sizes(
-                map, plan.arithmetic, plan.block[axis], plan.grain if axis == WIDTH else 0
-            )
+        if DEPTH <= axis <= WIDTH:
+            sizes = table_sizes(map, plan.arithmetic, plan.block[axis], grain)
             tables += sizes.taps + sizes.weights + sizes.unrounded + sizes.spans + sizes.slots
-            tables += 2 * sizeof(Py_ssize_t) * extents[axis]
+            tables += sizes.sources + sizeof(Py_ssize_t) * extents[axis] * (sizes.taps > 0)
         if axis != WIDTH and map.padding != CIRCULAR:  # padding across rows takes no room
             extents[axis] = min(extents[axis], <double>map.held.count)
-    # The width's table serves all blocks in a column, and the height's a whole stack of planes.
-    if plan.passes and not slides(&plan.maps[HEIGHT]):
-        cost += WEIGHT_COST * plan.block[HEIGHT] * plan.maps[HEIGHT].taps * (
-            <double>plan.block[PLANE] / plan.maps[PLANE].made.count
-            * plan.block[DEPTH] / plan.maps[DEPTH].made.count
-        )
 
-    lines = extents[PLANE] * extents[DEPTH] * extents[HEIGHT]
-    vectors = ceil_div(<Py_ssize_t>extents[WIDTH] * channels, lanes)
-    cost += lines * (MOVE_COST * vectors + ROW_COST)
-    if plan.passes == 0 or plan.order[0] == WIDTH:
-        largest = lines * row_pitch(plan, <Py_ssize_t>extents[WIDTH] * channels)
-    else:
-        plan.stage_bytes = max(
-            <Py_ssize_t>extents[plan.order[0]] * row_pitch(plan, plan.grain * channels),
-            budget(STAGE_BYTES),
-        )
+    cdef double cost = BLOCK_COST + table_cost(plan) + RUN_COST * count_runs(plan, extents)
+    cost += measure_passes(plan, extents)
+    cost += RUN_COST * count_runs(plan, extents)
+    cdef double total = tables + plan.buffer_bytes[0] + plan.buffer_bytes[1]
+    total += plan.stage_bytes + plan.column_bytes + plan.sum_bytes
+    # The stage is passed through quickly, and shuffles seldom need more than a part of their room.
+    cdef double cached = total - min(plan.stage_bytes, <Py_ssize_t>STAGE_BYTES)
+    if plan.row_pass == PICKS or plan.row_pass == PERMUTES:
+        cached -= 0.75 * plan.column_bytes
+    return Estimate(cost * shares, total, cached, blocks)
+
+
+cdef inline double table_cost(const Plan* plan) noexcept:
+    """The width's table serves all blocks in a column, and the height's a whole stack of planes."""
+    cdef const Map* map = &plan.maps[HEIGHT]
+    if map.filter == IDENTITY or slides(map):
+        return 0
+    return WEIGHT_COST * plan.block[HEIGHT] * (map.taps + 4.0) * (
+        <double>plan.block[PLANE] / plan.maps[PLANE].made.count
+        * plan.block[DEPTH] / plan.maps[DEPTH].made.count
+    )
+
+
+cdef inline double count_runs(const Plan* plan, const double* extents) noexcept:
+    """The contiguous runs of a block in a dense array. Memory is slow to start each one."""
+    cdef double runs = 1
+    cdef bint is_cut = False
+    cdef int axis
+    for axis in range(WIDTH, ITEM, -1):
+        runs *= extents[axis] if is_cut else 1
+        is_cut |= plan.block[axis] < plan.maps[axis].made.count
+    return runs
+
+
+cdef double measure_passes(Plan* plan, double* extents) noexcept:
+    """Take a block's extents from those in `x` to those in `out`. Return the cost."""
+    cdef double cost = row_costs(plan, extents, MOVE_COST), largest = 0, last = 0
+    cdef Py_ssize_t channels = plan.block[CHANNEL]
+    cdef int axis, step
+    plan.stage_bytes = plan.column_bytes = plan.sum_bytes = 0
+    if not first_pass_reads_x(plan):
+        largest = buffer_for(plan, extents, <Py_ssize_t>extents[WIDTH] * channels)
+    elif plan.order[0] != WIDTH:
+        plan.stage_bytes = row_pitch(plan, plan.grain * channels)
+        plan.stage_bytes *= <Py_ssize_t>extents[plan.order[0]]
+        if not plan.reads_in_place or channels < plan.maps[CHANNEL].size:
+            plan.stage_bytes = max(plan.stage_bytes, budget(STAGE_BYTES))
     for step in range(plan.passes):
         axis = plan.order[step]
-        if axis == WIDTH and transposes(plan):
-            size_columns(plan, lines)
-            lines = round_up(<Py_ssize_t>min(lines, 1e15), lanes)
-            cost += TRANSPOSE_COST * lines / lanes * channels * (extents[WIDTH] + plan.block[WIDTH])
-            cost += lines / lanes * channels * plan.block[WIDTH] * plan.maps[WIDTH].taps
+        cost += measure_row_pass(plan, extents) if axis == WIDTH else 0
         extents[axis] = plan.block[axis]
-        lines = extents[PLANE] * extents[DEPTH] * extents[HEIGHT]
-        vectors = ceil_div(<Py_ssize_t>extents[WIDTH] * channels, lanes)
-        if axis != WIDTH or not transposes(plan):
-            cost += lines * (vectors * (plan.maps[axis].taps + MOVE_COST) + ROW_COST)
+        cost += row_costs(plan, extents, plan.maps[axis].taps + MOVE_COST)
         # The last pass needs a buffer only for rows that are too short to be written in place.
-        if step == plan.passes - 1 and writes_rows(plan):
-            largest = max(largest, lines * row_pitch(plan, shortest_row(plan)))
+        if step == plan.passes - 1 and last_pass_writes_out(plan):
+            last = buffer_for(plan, extents, shortest_row(plan))
         else:
-            largest = max(largest, lines * row_pitch(plan, <Py_ssize_t>extents[WIDTH] * channels))
-    plan.buffer_bytes = <Py_ssize_t>min(largest, 1e17)
-    if plan.passes != 2 or plan.order[0] == WIDTH or not writes_rows(plan):
-        largest *= 2  # both buffers are in use
-    tables += plan.column_bytes + plan.sum_bytes + max(plan.stage_bytes - STAGE_BYTES, 0)
-    return Estimate(cost * shares, largest + tables, blocks)
+            last = buffer_for(plan, extents, <Py_ssize_t>extents[WIDTH] * channels)
+        largest = max(largest, last)
+    plan.buffer_bytes[0] = plan.buffer_bytes[1] = <Py_ssize_t>min(largest, 1e17)
+    if plan.passes <= 2 and first_pass_reads_x(plan):
+        plan.buffer_bytes[1] = <Py_ssize_t>min(last, 1e17)
+    return cost
 
 
-cdef inline bint writes_rows(const Plan* plan) noexcept:
-    return plan.writes_in_place and plan.block[CHANNEL] == plan.maps[CHANNEL].size
+cdef inline double lines_in(const double* extents) noexcept:
+    return extents[PLANE] * extents[DEPTH] * extents[HEIGHT]
+
+
+cdef inline double buffer_for(const Plan* plan, const double* extents, Py_ssize_t length) noexcept:
+    """The phases of a kernel read a few pixels beyond the last row."""
+    return lines_in(extents) * row_pitch(plan, length) + 2 * CACHE_LINE
+
+
+cdef inline double row_costs(const Plan* plan, const double* extents, double per_vector) noexcept:
+    cdef Py_ssize_t length = <Py_ssize_t>extents[WIDTH] * plan.block[CHANNEL]
+    return lines_in(extents) * (ceil_div(length, plan.word.lanes) * per_vector + ROW_COST)
+
+
+cdef double measure_row_pass(Plan* plan, const double* extents) noexcept:
+    """Size its scratch, and return what it costs beyond a pass across rows."""
+    cdef double lines = lines_in(extents), lanes = plan.word.lanes, bands
+    cdef double outputs = plan.block[WIDTH] * plan.block[CHANNEL], taps = plan.maps[WIDTH].taps
+    if plan.row_pass == SHIFTS and splits_kernel(plan):
+        size_phases(plan)
+    elif plan.row_pass == PICKS or plan.row_pass == PERMUTES:
+        plan.column_bytes = picks_bytes(plan) if plan.row_pass == PICKS else permutes_bytes(plan)
+        return SHUFFLE_COST * lines * outputs / lanes * taps
+    elif plan.row_pass == SCALARS:
+        return (lines + WEIGHT_COST) * outputs * taps
+    elif plan.row_pass == COLUMNS:
+        size_columns(plan, lines)
+        bands = ceil_div(<Py_ssize_t>min(lines, 1e15), plan.word.lanes)
+        return (
+            TRANSPOSE_COST * bands * (extents[WIDTH] * plan.block[CHANNEL] + outputs)
+            + (bands - lines / lanes) * outputs * taps
+        )
+    return 0
+
+
+cdef void size_phases(Plan* plan) noexcept:
+    cdef Py_ssize_t channels = plan.block[CHANNEL], size = plan.word.size
+    plan.chunk = round_up(ceil_div(budget(COLUMN_BYTES), PHASES * size), plan.word.lanes)
+    plan.column_bytes = (plan.maps[WIDTH].taps + 2 * PHASES) * size
+    plan.sum_bytes = PHASES * row_pitch(plan, plan.chunk + PHASES * channels)
 
 
 cdef void size_columns(Plan* plan, double lines) noexcept:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -23,22 +24,34 @@ _MODES = {
     "area": (AREA, None),
 }
 _LARGEST = 2**62
+_PLAIN_TYPES = frozenset([type(None), bool, int, float, str, type])
 
 
-def check_resize(
+def check_resize(shape: tuple[int, ...], x_dtype: DType, size: Any, *options: Any) -> Call:
+    """Check `interpolate` of an `x` that has this shape and dtype.
+
+    That takes as long as resizing a thumbnail, so the answer for plain arguments is kept.
+    """
+    if _PLAIN_TYPES.issuperset(map(type, options)) and (
+        type(size) in _PLAIN_TYPES or (type(size) is tuple and set(map(type, size)) == {int})
+    ):
+        return _check_plain(shape, x_dtype, size, *options)
+    return _check(shape, x_dtype, size, *options)
+
+
+def _check(
     shape: tuple[int, ...],
     x_dtype: DType,
-    size: Any = None,
-    scale_factor: Any = None,
-    mode: Any = "nearest",
-    align_corners: Any = None,
-    recompute_scale_factor: Any = None,
-    antialias: Any = False,
-    compat: Any = None,
-    dtype: Any = None,
-    channels_last: Any = False,
+    size: Any,
+    scale_factor: Any,
+    mode: Any,
+    align_corners: Any,
+    recompute_scale_factor: Any,
+    antialias: Any,
+    compat: Any,
+    dtype: Any,
+    channels_last: Any,
 ) -> Call:
-    """Check `interpolate` of an `x` that has this shape and dtype."""
     filter, named_rank = _MODES[as_choice(mode, "mode", _MODES)]
     aligned = align_corners is not None and as_flag(align_corners, "align_corners")
     antialias = as_flag(antialias, "antialias")
@@ -83,6 +96,9 @@ def check_resize(
         _axis_map(mode, *axis, aligned, antialias) for axis in zip(layout.spatial, sizes, factors)
     ]
     return Call(layout, layout.resized(sizes), tuple(axes), result, is_pillow=compat is not None)
+
+
+_check_plain = lru_cache(maxsize=256, typed=True)(_check)
 
 
 def is_sequence(value: Any) -> bool:

@@ -1,17 +1,20 @@
 """Running a checked call: the choice of arithmetic, and the hand-over to the kernel."""
 
 import math
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastconv._core.arrays import deliver
 from fastconv._core.buffers import canonical
-from fastconv._core.dtypes import FLOAT64, Array, DType, is_float, type_code
+from fastconv._core.dtypes import FLOAT64, Array, DType, is_float, native, type_code
 from fastconv._core.layout import Axes, Layout
+from fastconv._pool.kernel import pool
 from fastconv._resize import outsized
 from fastconv._resize.kernel import resample
-from fastconv._resize.maps import CUBIC, AxisMap, identity_map
+from fastconv._resize.maps import AREA, CUBIC, IDENTITY, LINEAR, AxisMap, identity_map
 from fastconv._resize.weights import most_taps
 
 SINGLE, DOUBLE, INTEGER, FIXED, PILLOW = range(5)  # as in table.pxd
@@ -22,6 +25,8 @@ _FIXED_TAPS = 96
 _SINGLE_TAPS_FOR_16_BITS = 256
 _SINGLE_TAPS = 1024
 _SINGLE_TAPS_FOR_GRADIENTS = 128  # whose weights are not fractions of 1, and often all equal
+
+_SLAB_ELEMENTS = 2**18
 
 
 class Call(NamedTuple):
@@ -65,6 +70,8 @@ class Call(NamedTuple):
             _fill_as_pillow(result, x, self.x.axes, self.axes)
         elif self.integer_sums is not None:
             _fill_exactly(result, x, self.x.axes, self.axes, self.integer_sums)
+        elif _is_pooling(self.axes) and native(x.dtype) == native(result.dtype):
+            _fill_by_pooling(result, x, self.x.axes)
         else:
             _fill_rounded(result, x, self.x.axes, self.axes)
 
@@ -72,6 +79,22 @@ class Call(NamedTuple):
 def _launch(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], words: int) -> None:
     source, target = canonical(x, places), canonical(result, places)
     resample(source, type_code(x.dtype), target, type_code(result.dtype), axes, words)
+
+
+def _is_pooling(axes: tuple[AxisMap, ...]) -> bool:
+    """Whether outputs are means of whole boxes, as when a bilinear resize halves an image."""
+    for axis in axes:
+        if axis.filter == LINEAR:
+            if axis.size != 2 * axis.out_size or not axis.halves():
+                return False
+        elif axis.filter not in (IDENTITY, AREA) or axis.size % axis.out_size or axis.transposed:
+            return False
+    return any(axis.filter != IDENTITY for axis in axes)
+
+
+def _fill_by_pooling(result: Array, x: Array, places: Axes) -> None:
+    source, target = canonical(x, places), canonical(result, places)
+    pool(source, type_code(x.dtype), target, type_code(result.dtype), (), False, False, True)
 
 
 def _fill_rounded(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
@@ -123,17 +146,34 @@ def _fill_exactly(
     elif result.dtype.name == sums.name:
         _launch(result, x, places, axes, INTEGER)
     else:
-        wrapped = np.empty_like(result, sums)
-        _launch(wrapped, x, places, axes, INTEGER)
         have, want = np.iinfo(sums), np.iinfo(result.dtype)
-        result[...] = wrapped.clip(max(have.min, want.min), min(have.max, want.max), out=wrapped)
+        for part, wrapped in _slabs(result, x, places, axes, sums, INTEGER):
+            part[...] = wrapped.clip(max(have.min, want.min), min(have.max, want.max), out=wrapped)
 
 
 def _fill_as_pillow(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
     if result.dtype == UINT8:
         _launch(result, x, places, axes, PILLOW)
         return
-    pixels = np.empty_like(result, UINT8)
-    _launch(pixels, x, places, axes, PILLOW)
-    sizes = [result.shape[place] for place in places[-2:] if place is not None]
-    _launch(result, pixels, places, tuple(map(identity_map, sizes)), SINGLE)
+    for part, pixels in _slabs(result, x, places, axes, UINT8, PILLOW):
+        sizes = [part.shape[place] for place in places[-2:] if place is not None]
+        _launch(part, pixels, places, tuple(map(identity_map, sizes)), SINGLE)
+
+
+def _slabs(
+    result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], dtype: DType, words: int
+) -> Iterator[tuple[Array, Array]]:
+    """Yield each part of the result with its values in another dtype, for the caller to convert."""
+    slab = list(result.shape)
+    while math.prod(slab) > _SLAB_ELEMENTS:
+        longest = slab.index(max(slab))
+        slab[longest] = (slab[longest] + 1) // 2
+    spatial = [place for place in places[2:] if place is not None]
+    for corner in product(*[range(0, size, step) for size, step in zip(result.shape, slab)]):
+        box = [slice(start, start + step) for start, step in zip(corner, slab)]
+        cells = x[tuple([slice(None) if i in spatial else cut for i, cut in enumerate(box)])]
+        maps = [a._replace(made_first=a.made_first + corner[i]) for a, i in zip(axes, spatial)]
+        part = result[tuple(box)]
+        values = np.empty_like(part, dtype)
+        _launch(values, cells, places, tuple(maps), words)
+        yield part, values

@@ -6,15 +6,19 @@ Each sum adds its taps in order, and reads no other row, however the loops are c
 from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t
 
 from fastconv._core cimport dtypes
-from fastconv._simd.convert cimport BFloat16, Half, load_as
-from fastconv._simd.vec cimport SIMD_BYTES, Vec, fma, lanes, splat, store, zeros
+from fastconv._shared.sizes cimport Range, ceil_div
+from fastconv._simd.convert cimport BFloat16, Half, is_float, load_as
+from fastconv._simd.vec cimport SIMD_BYTES, SIMD_REGISTERS, Vec, fma, lanes, splat, store, zeros
 
 from .fixed cimport sum_fixed_rows
-from .table cimport DOUBLE, FIXED, INTEGER, SINGLE, Taps
+from .rows cimport prefetch_rows, rows_ahead
+from .table cimport DOUBLE, FIXED, INTEGER, SINGLE, Taps, end_of
 
 cdef enum:
-    VECTORS = 4  # of each output that are summed at once
-    WORTH_PAIRING = 3  # rows that two outputs must share
+    OUTPUTS = 4  # in the tallest tile
+    VECTORS = 2 + SIMD_REGISTERS // 16  # of each output in the widest
+    SUMS = OUTPUTS * VECTORS
+    WORTH_SHARING = 2  # rows that all outputs of a tile must read
 
 ctypedef fused word:
     float
@@ -66,98 +70,114 @@ cdef void sum_rows(const Rows* rows) noexcept nogil:
         sum_as(rows, <const BFloat16*>rows.source, <float*>rows.target)
 
 
-cdef inline void sum_as(const Rows* rows, const element* source, word* target) noexcept nogil:
+cdef void sum_as(const Rows* rows, const element* source, word* target) noexcept nogil:
     """Sum whole groups of vectors, and then the rest, whose last vector overlaps the one before."""
-    cdef Py_ssize_t width = lanes(target), length = rows.length
+    cdef Py_ssize_t width = lanes(target), length = rows.length, output = 0
     cdef Py_ssize_t whole = length - length % (VECTORS * width), rest = length - whole
-    if whole:
-        sum_strip(rows, source, target, whole, VECTORS, (VECTORS - 1) * width)
-    source, target = source + whole, target + whole
-    if rest > 3 * width:
-        sum_strip(rows, source, target, 1, 4, rest - width)
-    elif rest > 2 * width:
-        sum_strip(rows, source, target, 1, 3, rest - width)
-    elif rest > width:
-        sum_strip(rows, source, target, 1, 2, rest - width)
-    elif rest:
-        sum_strip(rows, source, target, 1, 1, rest - width)
+    cdef Py_ssize_t start = whole, last = rest - width, full = (VECTORS - 1) * width
+    cdef int outputs, vectors = ceil_div(rest, width)
+    cdef Range ahead
+    while output < rows.outputs:
+        outputs = 1 if sizeof(word) == 8 and not is_float(target) else tile_height(rows, output)
+        ahead = rows_ahead(rows, output + outputs, outputs)
+        if whole:
+            sum_tiles(rows, source, target, output, outputs, VECTORS, 0, whole, full, ahead)
+        if sizeof(element) < sizeof(word):  # these are read from `x`, whose rows are seldom short
+            for start from whole <= start < length by width:
+                last = min(length - width - start, 0)
+                sum_tiles(rows, source, target, output, outputs, 1, start, start + 1, last, ahead)
+        elif vectors == 1:
+            sum_tiles(rows, source, target, output, outputs, 1, start, start + 1, last, ahead)
+        elif vectors == 2:
+            sum_tiles(rows, source, target, output, outputs, 2, start, start + 1, last, ahead)
+        elif vectors == VECTORS:
+            sum_tiles(rows, source, target, output, outputs, VECTORS, start, start + 1, last, ahead)
+        elif vectors == 3:
+            sum_tiles(rows, source, target, output, outputs, 3, start, start + 1, last, ahead)
+        output += outputs
+
+
+cdef inline int tile_height(const Rows* rows, Py_ssize_t output) noexcept nogil:
+    """How many outputs to make together, so that the rows they share are loaded once."""
+    cdef const Taps* taps = rows.taps + output
+    cdef Py_ssize_t most = min(rows.outputs - output, <Py_ssize_t>OUTPUTS), count = 1
+    while (
+        count < most
+        and taps[count - 1].first <= taps[count].first <= end_of(taps[0]) - WORTH_SHARING
+        and end_of(taps[count - 1]) <= end_of(taps[count])
+    ):
+        count += 1
+    return 2 if count == 3 else count
+
+
+cdef inline void sum_tiles(
+    const Rows* rows, const element* source, word* target, Py_ssize_t output, int outputs,
+    int vectors, Py_ssize_t start, Py_ssize_t end, Py_ssize_t last, Range ahead,
+) noexcept nogil:
+    if outputs == 1:
+        sum_strip(rows, source, target, output, 1, vectors, start, end, last, ahead)
+    elif outputs == 2:
+        sum_strip(rows, source, target, output, 2, vectors, start, end, last, ahead)
+    else:
+        sum_strip(rows, source, target, output, OUTPUTS, vectors, start, end, last, ahead)
 
 
 cdef inline void sum_strip(
-    const Rows* rows, const element* source, word* target, Py_ssize_t length, int vectors,
-    Py_ssize_t last,
+    const Rows* rows, const element* source, word* target, Py_ssize_t output, int outputs,
+    int vectors, Py_ssize_t start, Py_ssize_t end, Py_ssize_t last, Range ahead,
 ) noexcept nogil:
-    """Sum each group of vectors that starts before `length`. Its last one starts at `last`.
+    """Sum each tile that starts in a range of elements. Its last vector starts at `last`.
 
-    Two outputs whose windows overlap are made together, so the rows they share are loaded once.
+    The outputs join in one by one as their windows start, and then drop out as those end.
     """
-    cdef Vec[word] first_sums[VECTORS]
-    cdef Vec[word] second_sums[VECTORS]
-    cdef Py_ssize_t stride = rows.target_stride, output = 0, outputs = rows.outputs
-    cdef Py_ssize_t step = vectors * lanes(target), x, shared, alone
-    cdef const Py_ssize_t* offsets
-    cdef const word* weights
-    cdef const word* others
+    cdef Vec[word] sums[SUMS]
+    cdef const word* weights[OUTPUTS]  # indexed by cell
+    cdef Py_ssize_t edges[2 * OUTPUTS]
+    cdef Py_ssize_t width = lanes(target), stride = rows.target_stride, x
+    cdef const Py_ssize_t* offsets = rows.offsets
     cdef word* to
-    cdef Taps a, b
-    while output < outputs:
-        a, b = rows.taps[output], rows.taps[min(output + 1, outputs - 1)]
-        offsets, weights, others = rows.offsets + a.first, <word*>a.weights, <word*>b.weights
-        to = <word*>(<char*>target + output * stride)
-        alone = b.first - a.first
-        shared = a.count - alone
-        output += 1
-        if output == outputs or alone < 0 or not WORTH_PAIRING <= shared <= b.count:
-            for x from 0 <= x < length by step:
-                clear(first_sums, vectors, target)
-                add_rows(
-                    first_sums, weights, NULL, NULL, source + x, offsets, a.count, vectors, last
-                )
-                put(to + x, first_sums, vectors, last)
-            continue
-        output += 1
-        for x from 0 <= x < length by step:
-            clear(first_sums, vectors, target)
-            clear(second_sums, vectors, target)
-            add_rows(first_sums, weights, NULL, NULL, source + x, offsets, alone, vectors, last)
-            add_rows(
-                first_sums, weights + alone, second_sums, others,
-                source + x, offsets + alone, shared, vectors, last,
-            )
-            add_rows(
-                second_sums, others + shared, NULL, NULL,
-                source + x, offsets + a.count, b.count - shared, vectors, last,
-            )
-            put(to + x, first_sums, vectors, last)
-            put(<word*>(<char*>to + stride) + x, second_sums, vectors, last)
+    cdef Taps taps
+    cdef int i, j
+    for j in range(outputs):
+        taps = rows.taps[output + j]
+        weights[j] = <const word*>taps.weights - taps.first
+        edges[j], edges[outputs + j] = taps.first, end_of(taps)
+    for x from start <= x < end by vectors * width:
+        prefetch_rows(source + x, offsets, ahead, vectors * width * sizeof(element))
+        for i in range(outputs * vectors):
+            sums[i] = zeros(target)
+        add_rows(sums, weights, source + x, offsets, edges, 0, outputs, vectors, last, target)
+        if outputs > 1:
+            add_rows(sums, weights, source + x, offsets, edges, 1, outputs, vectors, last, target)
+            add_rows(sums, weights, source + x, offsets, edges, 2, outputs, vectors, last, target)
+        if outputs > 2:
+            add_rows(sums, weights, source + x, offsets, edges, 3, outputs, vectors, last, target)
+            add_rows(sums, weights, source + x, offsets, edges, 4, outputs, vectors, last, target)
+            add_rows(sums, weights, source + x, offsets, edges, 5, outputs, vectors, last, target)
+            add_rows(sums, weights, source + x, offsets, edges, 6, outputs, vectors, last, target)
+        for j in range(outputs):
+            to = <word*>(<char*>target + (output + j) * stride) + x
+            for i in range(vectors):
+                store(to + (last if i == vectors - 1 else i * width), sums[j * vectors + i])
 
 
 cdef inline void add_rows(
-    void* sums, const word* weights, void* other_sums, const void* others, const element* source,
-    const Py_ssize_t* offsets, Py_ssize_t count, int vectors, Py_ssize_t last,
+    void* tile, void* tile_weights, const element* source, const Py_ssize_t* offsets,
+    const Py_ssize_t* edges, int stage, int outputs, int vectors, Py_ssize_t last, const word* like,
 ) noexcept nogil:
-    cdef Vec[word]* first = <Vec[word]*>sums
-    cdef Vec[word]* second = <Vec[word]*>other_sums
-    cdef Vec[word] values
+    """Add the cells between two edges of windows to the outputs that read them."""
+    cdef Vec[word]* sums = <Vec[word]*>tile
+    cdef const word** weights = <const word**>tile_weights
+    cdef Vec[word] values[VECTORS]
+    cdef Vec[word] weight
     cdef const element* row
-    cdef Py_ssize_t tap
-    cdef int i
-    for tap in range(count):
-        row = <const element*>(<const char*>source + offsets[tap])
+    cdef Py_ssize_t cell
+    cdef int i, j
+    for cell in range(edges[stage], edges[stage + 1]):
+        row = <const element*>(<const char*>source + offsets[cell])
         for i in range(vectors):
-            values = load_as(row + (last if i == vectors - 1 else i * lanes(weights)), weights)
-            first[i] = fma(values, splat(<word>weights[tap]), first[i])
-            if second != NULL:
-                second[i] = fma(values, splat((<word*>others)[tap]), second[i])
-
-
-cdef inline void clear(void* sums, int vectors, const word* like) noexcept nogil:
-    cdef int i
-    for i in range(vectors):
-        (<Vec[word]*>sums)[i] = zeros(like)
-
-
-cdef inline void put(word* target, const void* sums, int vectors, Py_ssize_t last) noexcept nogil:
-    cdef int i
-    for i in range(vectors):
-        store(target + (last if i == vectors - 1 else i * lanes(target)), (<Vec[word]*>sums)[i])
+            values[i] = load_as(row + (last if i == vectors - 1 else i * lanes(like)), like)
+        for j in range(max(stage + 1 - outputs, 0), min(stage + 1, outputs)):
+            weight = splat(<word>weights[j][cell])
+            for i in range(vectors):
+                sums[j * vectors + i] = fma(values[i], weight, sums[j * vectors + i])

@@ -10,8 +10,20 @@ from libc.string cimport memcpy
 from fastconv._shared.padding cimport ZEROS, run_from
 from fastconv._shared.sizes cimport overlap
 
-from .axis cimport IDENTITY, KERNEL, ceil_cell, readers, slides, step_of, widest_window, window
-from .weights cimport weigh
+from .axis cimport (
+    CUBIC,
+    IDENTITY,
+    KERNEL,
+    LINEAR,
+    ceil_cell,
+    position,
+    readers,
+    slides,
+    step_of,
+    widest_window,
+    window,
+)
+from .weights cimport cubic_near, weigh
 
 
 cdef inline Py_ssize_t weight_bytes(Arithmetic arithmetic) noexcept nogil:
@@ -40,41 +52,55 @@ cdef Py_ssize_t most_cells(const Map* map, Py_ssize_t outputs, Py_ssize_t grain)
 cdef TableSizes table_sizes(
     const Map* map, Arithmetic arithmetic, Py_ssize_t outputs, Py_ssize_t grain
 ) noexcept nogil:
+    cdef Py_ssize_t sources = 0 if grain else most_cells(map, outputs, 0) * sizeof(Py_ssize_t)
     if map.filter == IDENTITY:
-        return TableSizes(0, 0, 0, sizeof(Span), 0)
+        return TableSizes(0, 0, 0, sizeof(Span), sources, 0)
     cdef Py_ssize_t taps = held_taps(map), unrounded = taps
     # Pairs of int16 weights are read together, so one more lies after the last.
     cdef Py_ssize_t size = weight_bytes(arithmetic)
     if slides(map):
         return TableSizes(
             (1 if grain else outputs) * sizeof(Taps), (taps + 1) * size, 0, taps * sizeof(Span),
-            (outputs + taps) * sizeof(Py_ssize_t),
+            sources, (outputs + taps) * sizeof(Py_ssize_t),
         )
     if map.transposed:
         unrounded = min(widest_window(map), map.size) if weighs_whole_windows(map) else outputs
     return TableSizes(
         outputs * sizeof(Taps), (outputs * taps + 1) * size, unrounded * sizeof(double),
-        outputs * sizeof(Span), 0,
+        outputs * sizeof(Span), sources, 0,
     )
 
 
 cdef void fill_table(Table* table, Range outputs) noexcept nogil:
     """`outputs` are counted along `out`. A table that already holds them is left as it is."""
-    if outputs.first == table.outputs.first and outputs.count == table.outputs.count:
+    table.is_new = outputs.first != table.outputs.first or outputs.count != table.outputs.count
+    if not table.is_new:
         return
     cdef const Map* map = table.map
     table.outputs, table.places, table.span_count = outputs, 0, 0
+    table.pitch = held_taps(map) * weight_bytes(table.arithmetic)
     outputs.first += map.made.first
     if map.filter == IDENTITY:
         add_span(table, outputs.first, outputs.count)
     elif slides(map):
         fill_sliding(table, outputs)
-        return
     elif map.transposed:
         fill_transposed(table, outputs)
     else:
         fill_windows(table, outputs)
-    table.cells = table.places
+    if not slides(map):
+        table.cells = table.places
+    if table.sources != NULL:
+        find_sources(table)
+
+
+cdef inline void find_sources(Table* table) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef Span span
+    for i in range(table.span_count):
+        span = table.spans[i]
+        for j in range(span.count):
+            table.sources[span.place + j] = (span.source + j) * table.stride
 
 
 cdef inline void add_span(Table* table, Py_ssize_t cell, Py_ssize_t count) noexcept nogil:
@@ -91,32 +117,58 @@ cdef inline void add_span(Table* table, Py_ssize_t cell, Py_ssize_t count) noexc
 
 
 cdef void fill_windows(Table* table, Range outputs) noexcept nogil:
+    """A plain linear or cubic window takes a short cut, unless it is near an end or on a cell."""
     cdef const Map* map = table.map
-    cdef Py_ssize_t most = held_taps(map), pitch = most * weight_bytes(table.arithmetic)
-    cdef Py_ssize_t grain = table.grain, held_end = map.held.first + map.held.count
-    cdef Py_ssize_t end = 0, i, low, high  # `end` is the cell after the last span
+    cdef Py_ssize_t most = held_taps(map), end = -1, i, cell, low, high
+    cdef bint is_plain = map.stretch == 1 and map.filter in (LINEAR, CUBIC)
+    cdef double place, t, a = map.cubic, last = map.size - 2
     cdef double* weights = table.unrounded
+    cdef double plain[4]
     cdef Range cells
     for i in range(outputs.count):
-        cells = overlap(window(map, outputs.first + i), map.held)
-        cells.count = min(cells.count, most)
-        if i == 0 or cells.first > end + 2 * grain:
-            end = min(cells.first + max(cells.count, grain), held_end)
-            add_span(table, cells.first, end - cells.first)
-        elif cells.first + cells.count > end:
-            add_span(table, end, cells.first + cells.count - end)
-            end = cells.first + cells.count
-        weigh(map, outputs.first + i, cells, weights)
-        # An output that falls on a cell reads no other, and so is safe from their inf and NaN.
-        low, high = 0, cells.count
-        while high > 1 and weights[high - 1] == 0:
-            high -= 1
-        while low < high - 1 and weights[low] == 0:
-            low += 1
-        table.taps[i] = Taps(
-            table.places - (end - cells.first) + low, high - low, table.weights + i * pitch
-        )
-        round_weights(table.weights + i * pitch, weights + low, high - low, table.arithmetic)
+        place = position(map, outputs.first + i) if is_plain else 0
+        cell = <Py_ssize_t>place if 1 < place < last else 0
+        t = place - cell
+        if cell and t and map.filter == LINEAR:
+            plain[0], plain[1] = 1 - t, t
+            put_taps(table, i, place_cells(table, Range(cell, 2), &end), plain, 2)
+        elif cell and t:
+            plain[0], plain[3] = a * t * (1 - t) * (1 - t), a * (1 - t) * t * t
+            plain[1], plain[2] = cubic_near(t, a), cubic_near(1 - t, a)
+            put_taps(table, i, place_cells(table, Range(cell - 1, 4), &end), plain, 4)
+        else:
+            cells = overlap(window(map, outputs.first + i), map.held)
+            cells.count = min(cells.count, most)
+            weigh(map, outputs.first + i, cells, weights)
+            # An output that falls on a cell reads no other, and so is safe from their inf and NaN.
+            low, high = 0, cells.count
+            while high > 1 and weights[high - 1] == 0:
+                high -= 1
+            while low < high - 1 and weights[low] == 0:
+                low += 1
+            put_taps(table, i, place_cells(table, cells, &end) + low, weights + low, high - low)
+
+
+cdef inline Py_ssize_t place_cells(Table* table, Range cells, Py_ssize_t* end) noexcept nogil:
+    """Return the place of a window. `end` is the cell after the last span, at first -1."""
+    cdef Py_ssize_t grain = table.grain, more = max(cells.first + cells.count - end[0], 0)
+    cdef Range held = table.map.held
+    if end[0] < 0 or cells.first > end[0] + 2 * grain:
+        end[0] = min(cells.first + max(cells.count, grain), held.first + held.count)
+        add_span(table, cells.first, end[0] - cells.first)
+    else:
+        table.spans[table.span_count - 1].count += more
+        table.places += more
+        end[0] += more
+    return table.places - (end[0] - cells.first)
+
+
+cdef inline void put_taps(
+    Table* table, Py_ssize_t output, Py_ssize_t first, const double* weights, Py_ssize_t count
+) noexcept nogil:
+    cdef char* rounded = table.weights + output * table.pitch
+    table.taps[output] = Taps(first, count, rounded)
+    round_weights(rounded, weights, count, table.arithmetic)
 
 
 cdef void fill_transposed(Table* table, Range cells) noexcept nogil:
@@ -127,7 +179,7 @@ cdef void fill_transposed(Table* table, Range cells) noexcept nogil:
     cdef Range outputs = overlap(readers(map, cells), map.held), whole, part
     cdef Taps* taps
     for i in range(cells.count):
-        table.taps[i] = Taps(0, 0, table.weights + i * most * size)
+        table.taps[i] = Taps(0, 0, table.weights + i * table.pitch)
     add_span(table, outputs.first if outputs.count else map.held.first, max(outputs.count, 1))
     for i in range(outputs.count):
         whole = window(map, outputs.first + i)

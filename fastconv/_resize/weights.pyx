@@ -10,6 +10,7 @@ from .axis cimport (
     AREA,
     CUBIC,
     KERNEL,
+    LANCZOS,
     LINEAR,
     NEAREST,
     Filter,
@@ -65,6 +66,8 @@ cdef int read_map(Map* map, axis, Py_ssize_t held, Py_ssize_t made) except -1:
     if kernel is not None:
         kernel_bytes = kernel.view("B")
         map.kernel, map.length = &kernel_bytes[0], len(kernel)
+    if map.filter == LANCZOS:
+        map.turn_sine, map.turn_cosine = sin(M_PI / 3 / map.stretch), cos(M_PI / 3 / map.stretch)
     if slides(map):
         map.taps = map.length
     elif map.transposed:
@@ -77,7 +80,7 @@ cdef int read_map(Map* map, axis, Py_ssize_t held, Py_ssize_t made) except -1:
 cdef void weigh(const Map* map, Py_ssize_t output, Range cells, double* weights) noexcept nogil:
     """Give an output's weights for `cells`: its window or, unless it normalises, a part of that."""
     cdef Py_ssize_t i
-    cdef double total = 0
+    cdef double total = 0, place
     if map.filter == KERNEL:
         fold_kernel(map, output, cells, weights)
         return
@@ -85,9 +88,10 @@ cdef void weigh(const Map* map, Py_ssize_t output, Range cells, double* weights)
         for i in range(cells.count):
             weights[i] = 1
     else:
-        sample_filter(map, position(map, output), cells, weights)
+        place = position(map, output)
+        sample_filter(map, place, cells, weights)
         if not map.excludes_outside:
-            add_outside(map, position(map, output), cells, weights)
+            add_outside(map, place, cells, weights)
     if map.normalises:
         for i in range(cells.count):
             total += weights[i]
@@ -98,7 +102,9 @@ cdef void weigh(const Map* map, Py_ssize_t output, Range cells, double* weights)
             weights[i] *= total
 
 
-cdef void sample_filter(const Map* map, double place, Range cells, double* weights) noexcept nogil:
+cdef inline void sample_filter(
+    const Map* map, double place, Range cells, double* weights
+) noexcept nogil:
     cdef double step = 1 / map.stretch, start = cells.first - place, a = map.cubic, x
     cdef Py_ssize_t i
     if map.filter == LINEAR:
@@ -108,21 +114,21 @@ cdef void sample_filter(const Map* map, double place, Range cells, double* weigh
         for i in range(cells.count):
             x = min(fabs((start + i) * step), 2.0)
             if x < 1:
-                weights[i] = ((a + 2) * x - (a + 3)) * x * x + 1
+                weights[i] = cubic_near(x, a)
             else:
                 weights[i] = a * (x - 1) * (x - 2) * (x - 2)
     else:
-        sample_lanczos(start, step, cells.count, weights)
+        sample_lanczos(map, start, step, cells.count, weights)
 
 
 cdef void sample_lanczos(
-    double start, double step, Py_ssize_t count, double* weights
+    const Map* map, double start, double step, Py_ssize_t count, double* weights
 ) noexcept nogil:
     """sinc(x) sinc(x / 3). A sine for each weight would take as long as resizing a photo.
 
     With t = pi x / 3, the sine of t comes from turning by one step, and sin 3t from sin t.
     """
-    cdef double turn_sine = sin(M_PI / 3 * step), turn_cosine = cos(M_PI / 3 * step)
+    cdef double turn_sine = map.turn_sine, turn_cosine = map.turn_cosine
     cdef double sine = 0, cosine = 0, x, angle
     cdef Py_ssize_t i
     for i in range(count):

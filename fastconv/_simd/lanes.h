@@ -5,8 +5,12 @@
 #include "convert.h"
 #include "shuffle.h"
 
+// SSE2 has no shuffle of bytes, so `pick_bytes` moves them one by one there.
 #if defined(__x86_64__) && SIMD_BYTES == 16
 #define X86(name) _mm_##name
+#define SIMD_PICKS_BYTES 0
+#else
+#define SIMD_PICKS_BYTES 1
 #endif
 
 namespace simd {
@@ -35,16 +39,33 @@ template <class T> SIMD_INLINE void alternate_runs(Vec<T>& a, Vec<T>& b) {
     b.raw = (Raw<T>)shuffle<AlternateRuns<1>>(x, y).raw;
 }
 
-// A vector whose run i lies at `offset` from `lines[i * step]`.
-SIMD_INLINE Register load_runs(const char* const* lines, int step, ptrdiff_t offset) {
-    auto run = [&](int i) { return load_raw<Raw<long long, 2>>(lines[i * step] + offset); };
+// A vector whose run i lies at `place(i)`.
+template <class Place> SIMD_INLINE Register join_runs(Place place) {
+    auto run = [&](int i) { return load_raw<Raw<long long, 2>>(place(i)); };
 #if SIMD_BYTES == 64
-    Register v = _mm512_inserti32x4(_mm512_castsi128_si512(run(0)), run(1), 1);
-    return _mm512_inserti32x4(_mm512_inserti32x4(v, run(2), 2), run(3), 3);
+    __m256i low = _mm256_inserti128_si256(_mm256_castsi128_si256(run(0)), run(1), 1);
+    __m256i high = _mm256_inserti128_si256(_mm256_castsi128_si256(run(2)), run(3), 1);
+    return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
 #elif SIMD_BYTES == 32
     return _mm256_inserti128_si256(_mm256_castsi128_si256(run(0)), run(1), 1);
 #else
     return run(0);
+#endif
+}
+
+// A vector whose run i lies at `offsets[i * step]` in a line.
+SIMD_INLINE Vec<uint8_t> load_runs(const char* line, const ptrdiff_t* offsets, int step) {
+    return {(Raw<uint8_t>)join_runs([&](int i) { return line + offsets[i * step]; })};
+}
+
+// Byte i of each run is the byte of that run which `index[i]` names, or 0 if that is 128 or more.
+SIMD_INLINE Vec<uint8_t> pick_bytes(Vec<uint8_t> v, Vec<uint8_t> index) {
+#if SIMD_BYTES > 16
+    return {(Raw<uint8_t>)X86(shuffle_epi8)((Register)v.raw, (Register)index.raw)};
+#elif defined(__aarch64__)
+    return {vqtbl1q_u8(v.raw, index.raw)};
+#else
+    return {permute(v, Vec<uint8_t>{index.raw & 15}).raw & (Raw<uint8_t>)(index.raw < 128)};
 #endif
 }
 
@@ -55,7 +76,8 @@ SIMD_INLINE void load_columns(void* columns, const char* const* lines, ptrdiff_t
     constexpr int N = RUN<T>;
     Vec<T>*v = (Vec<T>*)columns, next[N];
 #pragma GCC unroll 8
-    for (int i = 0; i < N; i++) v[i].raw = (Raw<T>)load_runs(lines + i, N, offset);
+    for (int i = 0; i < N; i++)
+        v[i].raw = (Raw<T>)join_runs([&](int run) { return lines[i + run * N] + offset; });
 #pragma GCC unroll 3
     for (int round = 1; round < N; round *= 2) {
 #pragma GCC unroll 4
