@@ -36,7 +36,7 @@ cdef extern from "fastconv/_simd/shuffle.h" namespace "simd" nogil:
 
 cdef enum:
     INDICES = SIMD_BYTES // 4  # a permutation moves 32 bits at a time
-    MOST_K = INDICES // 2
+    MOST_K = 8  # half of the widest vector
     MOST_BYTES = 1 << 20
 
 ctypedef struct Pattern:
