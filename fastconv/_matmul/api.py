@@ -72,8 +72,8 @@ def matmul(
     """
     is_plain = axes is None and dtype is None and bias is None and clip is None and out is None
     high = precision is not _DEFAULT_PRECISION and is_high(precision)
-    if is_plain and not high and type(a) is type(b) is np.ndarray:
-        return multiply_plainly(a, b)
+    if is_plain and type(a) is type(b) is np.ndarray:
+        return multiply_plainly(a, b, high)
     a, b = as_array(a, "a"), as_array(b, "b")
     dtype = None if dtype is None else as_dtype(dtype, "dtype")
     return multiply(a, b, as_axes(axes), dtype, bias, as_bounds(clip), out, high=high)

@@ -40,9 +40,9 @@ ROUTES = routes
 
 def multiply(
     const uint8_t[:, :, :, :, :] a, const uint8_t[:, :, :, :, :] b, uint8_t[:, :, :, :, :] c,
-    (int, int, int, int, int) types,
+    (int, int, int, int, int) types, bint high,
     const uint8_t[:, :, :, :, :] bias=None, int bias_type=0, const uint8_t[::1] bounds=None,
-    quantisation=None, str constant=None, dict kept=None, bint high=False,
+    quantisation=None, str constant=None, dict kept=None,
 ):
     """Compute C = A B for batches of matrices, which broadcast.
 

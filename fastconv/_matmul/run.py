@@ -56,13 +56,13 @@ def _dtypes(
     return result, word, (*map(type_code, (a, b, result, word)), values)
 
 
-def multiply_plainly(a: Array, b: Array) -> Array:
-    """`multiply` without any option. For tiny matrices, those take a third of the time."""
+def multiply_plainly(a: Array, b: Array, high: bool) -> Array:
+    """`multiply` without any other option. For tiny matrices, those take a third of the time."""
     (shape, a_axes, b_axes, c_axes), dtype, _, types = _check(a.shape, b.shape, a.dtype, b.dtype)
     if len(c_axes) > _CANONICAL_RANK:
-        return multiply(a, b, None, None, None, None, None)
+        return multiply(a, b, None, None, None, None, None, high=high)
     c = empty(shape, dtype)
-    run_kernel(canonical(a, a_axes), canonical(b, b_axes), canonical(c, c_axes), types)
+    run_kernel(canonical(a, a_axes), canonical(b, b_axes), canonical(c, c_axes), types, high)
     return c
 
 
@@ -108,13 +108,13 @@ def multiply(
                 right,
                 result,
                 types,
+                high,
                 addend,
                 bias_type,
                 limits,
                 quantisation,
                 name,
                 kept,
-                high,
             )
     else:
         run_kernel(
@@ -122,13 +122,13 @@ def multiply(
             canonical(b, b_axes),
             canonical(c, c_axes),
             types,
+            high,
             None if bias is None else canonical(bias, bias_axes),
             bias_type,
             limits,
             quantisation,
             name,
             constant and constant.packed,
-            high,
         )
     return deliver(c, out)
 
