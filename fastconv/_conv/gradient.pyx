@@ -324,7 +324,7 @@ cdef void add_by_dots(
     cdef char* strip
     cdef char* dy
     cdef char* sums
-    for group in range(block.groups.count if dots.adds_lanes else 1):
+    for group from 0 <= group < block.groups.count by (1 if dots.adds_lanes else wide):
         strip = skip(pieces.strip, group * job.strip.group, job.word)
         dy = skip(pieces.panels, group * job.panels.group, job.word)
         sums = skip(pieces.sums, group * job.sums.group, job.word)

@@ -17,6 +17,8 @@ from fastconv._shared.word cimport Word
 cdef enum:
     MOST_ROWS = 288  # of a block: its inputs times its taps
     MOST_OUTPUTS = 128
+    MOST_GROUPS = 256  # in lanes. Interleaved ones are read best in long stretches.
+    MOST_GROUP_SUMS = 32 << 10
     MOST_STEPS = 256  # of a sum in registers. A longer one would lose accuracy.
     HALO_ROWS = 8  # a chunk of this height copies few rows twice
     STAGE_BYTES = 512 << 10
@@ -118,8 +120,13 @@ cdef inline void cut_blocks(WeightGradient* job) noexcept nogil:
     job.block_groups = 1
     if job.lanes == GROUP_LANES:
         job.block[N] = min(job.block[N], wide)
-        job.block_groups = wide
-        job.sums = Pitches(1, wide, job.block[N] * wide, rows * job.block[N] * wide)
+        room = budget(MOST_GROUP_SUMS) // (rows * job.block[N]) if job.interleaved else 1
+        job.block_groups = wide * even_block(
+            ceil_div(job.groups, wide), max(min(room, <Py_ssize_t>MOST_GROUPS) // wide, 1)
+        )
+        job.sums.group, job.sums.channel = 1, job.block_groups
+        job.sums.item = job.block[N] * job.block_groups
+        job.sums.size = rows * job.sums.item
     else:
         if job.interleaved:  # enough to fill a cache line
             job.block_groups = min(ceil_div(16, max(shape[C], shape[N])), job.groups)
@@ -163,7 +170,7 @@ cdef inline void lay_out_stages(WeightGradient* job) noexcept nogil:
     cdef int axis
     planar |= job.lanes == OUTPUT_LANES and not job.interleaved
     if job.lanes == GROUP_LANES:
-        job.strip.group, job.strip.channel, pitch = 1, wide, inputs * wide
+        job.strip.group, job.strip.channel, pitch = 1, groups, spaced(inputs * groups)
     elif not planar:
         job.strip.group, job.strip.channel, pitch = inputs, 1, spaced(groups * inputs)
     for axis in range(W, C, -1):
@@ -179,7 +186,7 @@ cdef inline void lay_out_stages(WeightGradient* job) noexcept nogil:
         job.strip.size = groups * job.strip.group
 
     if job.lanes == GROUP_LANES:
-        job.panels = Pitches(1, wide, outputs * wide, steps * outputs * wide)
+        job.panels = Pitches(1, groups, spaced(outputs * groups), steps * spaced(outputs * groups))
     else:  # `channel` leads from one panel to the next
         if job.lanes == PIXEL_LANES:
             steps = spaced(lines * round_up(job.chunk[W], wide))

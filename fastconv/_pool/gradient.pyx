@@ -3,12 +3,12 @@
 A task owns a block of dx, so no two add to one cell. It clears the block, and adds the windows that
 meet it, a chunk of dy at a time. Blocks and chunks follow from shapes alone.
 
-An extreme's element goes to the one cell that its index names. An average's is spread along one
-axis after another, with many planes side by side in a vector.
+An extreme's element goes to one cell, which `gradient_search.pxd` finds or an index names. An
+average's is spread over its window, by `gradient_means.pxd`.
 """
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from fastconv._core cimport dtypes
@@ -21,9 +21,19 @@ from fastconv._shared.sizes cimport Range, ceil_div, even_block
 from fastconv._shared.tasks cimport Team, run_tasks, team_for
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Tensor
 from fastconv._shared.word cimport Word
-from fastconv._simd.vec cimport Vec, lanes, load, splat, store
 
-from .axis cimport ADAPTIVE, LISTED, PoolAxis, count_at, is_kept, span_of, whole_window, window_in
+from .axis cimport ADAPTIVE, LISTED, PoolAxis, cells_read, span_of, whole_window
+from .gradient_means cimport Spread, Spreading, spread_chunk
+from .gradient_search cimport search_rows, search_taps
+from .gradient_search_plan cimport (
+    EACH_TAP,
+    Clearing,
+    Search,
+    SearchPlan,
+    clear_up_to,
+    phase_words,
+    plan_search,
+)
 from .gradient_tiles cimport (
     INTERLEAVED,
     PLANAR,
@@ -42,46 +52,49 @@ from .kernel cimport adaptive_axis, sliding_axis
 cdef enum:
     BLOCK_WORDS = 32 << 10
     MOST_CHANNELS = 256  # of a block, if they are interleaved
-    HALO_ROWS = 16  # a block of this height reads few rows of dy twice
+    HALO_ROWS = 8  # a block has up to twice as many, so that it reads few rows of dy twice
     SHORTEST_CHUNK = 16  # along an axis
     MOST_FLOAT_TERMS = 64  # a longer sum is made in doubles
 
-# Where one element of dy goes along one axis of a block, and its share for each of those cells.
-ctypedef struct Spread:
-    Range taps
-    double share
 
-
-def pool_gradient(
+def average_gradient(
     const uint8_t[:, :, :, :, :] dy, uint8_t[:, :, :, :, :] dx, (int, int, int) types,
-    tuple windows, tuple origin,
-    const uint8_t[:, :, :, :, :] indices=None, bint counts_padding=False, double divisor=0,
+    tuple windows, tuple origin, bint counts_padding, double divisor,
 ):
-    """Fill `dx`, for an extreme with these int64 `indices`, or else an average. None is empty.
+    """Fill `dx`, which is the part of the pooled array that starts at `origin`. No array is empty.
 
-    `types` holds the codes of `dy`, `dx` and the words. `windows`, `counts_padding` and `divisor`
-    are as for `pool`. `dx` is the part of the pooled array that starts at `origin`.
+    `types` holds the codes of `dy`, `dx` and the words. The other arguments are as for `pool`.
     """
     cdef PoolGradient call = PoolGradient.__new__(PoolGradient)
-    call.dy, call.dx = tensor_of(dy, types[0]), tensor_of(dx, types[1])
-    call.averages, call.divisor = indices is None, divisor
-    if not call.averages:
-        call.indices = tensor_of(indices, dtypes.INT64)
-    cdef int first_windowed = AXES - len(windows), axis
-    tables = []
-    for axis in range(AXES):
-        if axis < first_windowed:
-            call.axes[axis] = adaptive_axis(dx.shape[axis], dy.shape[axis])
-        else:
-            call.axes[axis] = sliding_axis(windows[axis - first_windowed], counts_padding, tables)
-            call.whole[axis].first = -origin[axis - first_windowed]
-        call.whole[axis].count = call.shape[axis] = call.axes[axis].size
-    call.word = word_of(dtypes.DOUBLE if call.count_terms() > MOST_FLOAT_TERMS else types[2], 1)
-    call.cut_blocks()
-    cdef Team team = team_for(0.3 * elements_of(call.dx.shape) + elements_of(call.dy.shape))
-    call.allocate(team.size)
-    run_tasks(team, fill_block, <void*>call, count_boxes(call.whole, call.block))
-    call.scratch.check_fences()
+    call.averages, call.divisor = True, divisor
+    call.plan(dy, dx, types, windows, origin, counts_padding)
+    call.run()
+
+
+def indexed_gradient(
+    const uint8_t[:, :, :, :, :] dy, uint8_t[:, :, :, :, :] dx, (int, int, int) types,
+    tuple windows, tuple origin, const uint8_t[:, :, :, :, :] indices,
+):
+    """The same, for the extremes that have these int64 indices."""
+    cdef PoolGradient call = PoolGradient.__new__(PoolGradient)
+    call.indices = tensor_of(indices, dtypes.INT64)
+    call.plan(dy, dx, types, windows, origin, False)
+    call.run()
+
+
+def searched_gradient(
+    const uint8_t[:, :, :, :, :] dy, uint8_t[:, :, :, :, :] dx, (int, int, int) types,
+    tuple windows, tuple origin, const uint8_t[:, :, :, :, :] x, int x_type, bint minimises,
+):
+    """The same, for the extremes of `x`. Return False for long windows, and for NaN."""
+    cdef PoolGradient call = PoolGradient.__new__(PoolGradient)
+    call.x, call.search.sign = tensor_of(x, x_type), -1 if minimises else 1
+    call.plan(dy, dx, types, windows, origin, False)
+    cdef Py_ssize_t fields = call.block[C] if call.order == INTERLEAVED else 1
+    if not plan_search(&call.search, call.axes, call.block, call.chunk, fields, call.word.lanes):
+        return False
+    call.run()
+    return not call.found_nan
 
 
 cdef void fill_block(void* call, Py_ssize_t task, int thread) noexcept nogil:
@@ -91,7 +104,9 @@ cdef void fill_block(void* call, Py_ssize_t task, int thread) noexcept nogil:
 @cython.final
 @cython.no_gc
 cdef class PoolGradient:
-    cdef Tensor dy, dx, indices
+    cdef Tensor dy, dx
+    cdef Tensor x, indices  # an extreme has one of these
+    cdef list tables
     cdef PoolAxis axes[AXES]
     cdef Py_ssize_t shape[AXES]  # of the pooled array
     cdef Range whole[AXES]  # the same, counted from the start of dx
@@ -104,6 +119,35 @@ cdef class PoolGradient:
     cdef Scratch scratch
     cdef Py_ssize_t block_at, spreads_at
     cdef Py_ssize_t stages_at[2]
+
+    # For a search.
+    cdef SearchPlan search
+    cdef bint found_nan
+    cdef Py_ssize_t batch_at[3]
+
+    cdef int plan(
+        self, const uint8_t[:, :, :, :, :] dy, const uint8_t[:, :, :, :, :] dx,
+        (int, int, int) types, tuple windows, tuple origin, bint counts_padding,
+    ) except -1:
+        cdef int first_windowed = AXES - len(windows), axis
+        self.dy, self.dx, self.tables = tensor_of(dy, types[0]), tensor_of(dx, types[1]), []
+        for axis in range(AXES):
+            if axis < first_windowed:
+                self.axes[axis] = adaptive_axis(dx.shape[axis], dy.shape[axis])
+            else:
+                window = windows[axis - first_windowed]
+                self.axes[axis] = sliding_axis(window, counts_padding, self.tables)
+                self.whole[axis].first = -origin[axis - first_windowed]
+            self.whole[axis].count = self.shape[axis] = self.axes[axis].size
+        self.word = word_of(dtypes.DOUBLE if self.count_terms() > MOST_FLOAT_TERMS else types[2], 1)
+        self.cut_blocks()
+        return 0
+
+    cdef int run(self) except -1:
+        cdef Team team = team_for(0.3 * elements_of(self.shape) + elements_of(self.dy.shape))
+        self.allocate(team.size)
+        run_tasks(team, fill_block, <void*>self, count_boxes(self.whole, self.block))
+        return self.scratch.check_fences()
 
     cdef double count_terms(self) noexcept:
         """The longest sum. An average's sums along different axes follow one another."""
@@ -131,7 +175,8 @@ cdef class PoolGradient:
         for axis in range(W, C, -1):
             most = room
             if self.averages and axis > D:
-                most = max(room // min(shape[axis - 1], <Py_ssize_t>HALO_ROWS), 1)
+                least = min(shape[axis - 1], span_of(&self.axes[axis - 1]), <Py_ssize_t>HALO_ROWS)
+                most = max(room // min(2 * least, shape[axis - 1]), 1)
             block[axis] = even_block(shape[axis], most)
             room = room // block[axis] if self.averages or block[axis] == shape[axis] else 1
         block[C] = min(shape[C], block[C] * room)
@@ -149,11 +194,18 @@ cdef class PoolGradient:
         for axis in range(AXES):
             staged *= max(self.chunk[axis], self.block[axis] * self.averages)
             longest = max(longest, self.chunk[axis])
+        cdef Py_ssize_t batch_words = self.search.phases * phase_words(&self.search)
+        batch_words += self.search.batch_rows * self.word.lanes
         self.scratch = Scratch()
         self.block_at = self.scratch.reserve(elements_of(self.block) * self.word.size)
         self.spreads_at = self.scratch.reserve(self.averages * longest * sizeof(Spread))
         self.stages_at[0] = self.scratch.reserve(staged * self.word.size)
-        self.stages_at[1] = self.scratch.reserve(staged * (self.word.size if self.averages else 8))
+        if self.x.data:
+            staged = elements_of(self.search.read)
+        staged *= sizeof(int64_t) if self.indices.data else self.word.size
+        self.stages_at[1] = self.scratch.reserve(staged)
+        for axis in range(3 if self.x.data else 0):
+            self.batch_at[axis] = self.scratch.reserve(batch_words * self.word.size)
         return self.scratch.allocate(threads)
 
     cdef void fill_block(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -167,18 +219,73 @@ cdef class PoolGradient:
         cdef int axis
         find_box(cells, self.whole, self.block, task)
         find_tile(&tile, &self.dx, cells, self.order, self.word, share + self.block_at)
-        memset(tile.words, 0, tile.size * self.word.size)
+        cdef Clearing clearing = Clearing(tile.words, tile.words + tile.size * self.word.size)
         for axis in range(AXES):
             cells[axis].first -= self.whole[axis].first
             outputs[axis] = windows_meeting(&self.axes[axis], cells[axis])
-        for number in range(count_boxes(outputs, self.chunk)):
+        cdef Py_ssize_t chunks = count_boxes(outputs, self.chunk)
+        if self.indices.data or (self.averages and chunks != 1):
+            memset(tile.words, 0, tile.size * self.word.size)
+        for number in range(chunks):
             find_box(chunk, outputs, self.chunk, number)
             dy = read_tile(&self.dy, chunk, self.order, self.word, share + self.stages_at[0])
             if self.averages:
-                self.spread_chunk(tile.words, cells, dy, chunk, share)
+                self.average_chunk(tile.words, cells, dy, chunk, share, chunks == 1)
+            elif self.x.data:
+                self.search_chunk(tile.words, cells, dy, chunk, share, &clearing)
             else:
                 self.scatter_chunk(tile.words, cells, dy, chunk, share)
+        if self.x.data:
+            clear_up_to(&clearing, clearing.end)
         write_tile(&tile, &self.dx, self.word)
+
+    cdef Range flat_range(self, const Range* cells) noexcept nogil:
+        """The indices of an extreme's block."""
+        cdef Range flat = Range(0, 1)
+        cdef int axis
+        for axis in range(D, AXES):
+            flat.first = flat.first * self.shape[axis] + cells[axis].first
+            flat.count *= cells[axis].count
+        return flat
+
+    cdef void search_chunk(
+        self, char* dx, const Range* cells, const char* dy, const Range* chunk, char* share,
+        Clearing* clearing,
+    ) noexcept nogil:
+        cdef Py_ssize_t fields = cells[C].count if self.order == INTERLEAVED else 1
+        cdef Range read[AXES]
+        cdef int axis
+        for axis in range(AXES):
+            read[axis] = cells_read(&self.axes[axis], chunk[axis], Range(0, self.shape[axis]))
+            if read[axis].count == 0:
+                return
+        cdef Search search = Search(
+            plan=self.search, axes=&self.axes[0], chunk=chunk, read=&read[0],
+            owned=self.flat_range(cells), planes=cells[N].count * cells[C].count // fields,
+            fields=fields, clearing=clearing,
+            values=share + self.batch_at[0], places=share + self.batch_at[1],
+            winners=<int32_t*>(share + self.batch_at[2]),
+        )
+        cdef char* stage = share + self.stages_at[1]
+        cdef const char* x = read_tile(&self.x, read, self.order, self.word, stage)
+        if self.word.size == sizeof(float):
+            if run_search(&search, <const float*>x, <const float*>dy, <float*>dx):
+                self.found_nan = True
+        elif run_search(&search, <const double*>x, <const double*>dy, <double*>dx):
+            self.found_nan = True
+
+    cdef void average_chunk(
+        self, char* dx, const Range* cells, const char* dy, const Range* chunk, char* share,
+        bint is_alone,
+    ) noexcept nogil:
+        cdef Spreading job
+        job.axes, job.chunk, job.cells, job.divisor = &self.axes[0], chunk, cells, self.divisor
+        job.spreads, job.is_alone = <Spread*>(share + self.spreads_at), is_alone
+        job.stages[0], job.stages[1] = share + self.stages_at[0], share + self.stages_at[1]
+        if self.word.size == sizeof(float):
+            spread_chunk(&job, <const float*>dy, <float*>dx)
+        else:
+            spread_chunk(&job, <const double*>dy, <double*>dx)
 
     cdef void scatter_chunk(
         self, char* dx, const Range* cells, const char* dy, const Range* chunk, char* share
@@ -186,56 +293,21 @@ cdef class PoolGradient:
         cdef const int64_t* indices = <const int64_t*>read_tile(
             &self.indices, chunk, self.order, word_of(dtypes.INT64, 1), share + self.stages_at[1]
         )
-        cdef Py_ssize_t planes = cells[N].count * cells[C].count, outputs = 1
+        cdef Py_ssize_t planes = cells[N].count * cells[C].count, outputs
         cdef Py_ssize_t fields = cells[C].count if self.order == INTERLEAVED else 1
-        cdef Range owned = Range(0, 1)
-        cdef int axis
-        for axis in range(D, AXES):
-            owned.first = owned.first * self.axes[axis].size + cells[axis].first
-            owned.count *= cells[axis].count
-            outputs *= chunk[axis].count
+        cdef Range owned = self.flat_range(cells)
+        outputs = chunk[D].count * chunk[H].count * chunk[W].count
         planes //= fields
         if self.word.size == sizeof(float):
             scatter(<float*>dx, <const float*>dy, indices, planes, outputs, fields, owned)
         else:
             scatter(<double*>dx, <const double*>dy, indices, planes, outputs, fields, owned)
 
-    cdef void spread_chunk(
-        self, char* dx, const Range* cells, const char* dy, const Range* chunk, char* share
-    ) noexcept nogil:
-        """Each pass turns one axis from the chunk's outputs into the block's cells."""
-        cdef Spread* spreads = <Spread*>(share + self.spreads_at)
-        cdef Py_ssize_t inner = cells[N].count * cells[C].count, i
-        cdef Py_ssize_t outer = chunk[D].count * chunk[H].count * chunk[W].count
-        cdef const PoolAxis* along
-        cdef char* target
-        cdef int last = D, turn = 1, axis
-        while last < W and is_kept(&self.axes[last]) and chunk[last].count == cells[last].count:
-            last += 1
-        for axis in range(W, last - 1, -1):
-            along = &self.axes[axis]
-            outer //= chunk[axis].count
-            for i in range(chunk[axis].count):
-                spreads[i].taps = window_in(along, chunk[axis].first + i, cells[axis])
-                if self.divisor:
-                    spreads[i].share = 1 / self.divisor if axis == W else 1
-                else:
-                    spreads[i].share = 1 / max(count_at(along, chunk[axis].first + i), 1)
-            target = dx if axis == last else share + self.stages_at[turn]
-            if axis != last:
-                memset(target, 0, outer * cells[axis].count * inner * self.word.size)
-            if self.word.size == sizeof(float):
-                spread(
-                    <float*>target, <const float*>dy, spreads, outer, chunk[axis].count,
-                    cells[axis].count, inner, along.dilation,
-                )
-            else:
-                spread(
-                    <double*>target, <const double*>dy, spreads, outer, chunk[axis].count,
-                    cells[axis].count, inner, along.dilation,
-                )
-            dy, turn = target, 1 - turn
-            inner *= cells[axis].count
+
+cdef bint run_search(const Search* search, const real* x, const real* dy, real* dx) noexcept nogil:
+    if search.plan.kind == EACH_TAP:
+        return search_taps(search[0], x, dy, dx)
+    return search_rows(search[0], x, dy, dx)
 
 
 cdef Py_ssize_t most_windows(const PoolAxis* axis, Py_ssize_t cells) noexcept nogil:
@@ -287,29 +359,3 @@ cdef void scatter(
         dx += owned.count * fields
         dy += outputs * fields
         indices += outputs * fields
-
-
-cdef void spread(
-    real* target, const real* source, const Spread* spreads, Py_ssize_t outer, Py_ssize_t outputs,
-    Py_ssize_t cells, Py_ssize_t inner, Py_ssize_t dilation,
-) noexcept nogil:
-    """Add an array of shape (outer, outputs, inner) to one of shape (outer, cells, inner)."""
-    cdef Py_ssize_t width = lanes(source), whole = inner - inner % width, step = dilation * inner
-    cdef Py_ssize_t _row, output, taps, tap, i
-    cdef Vec[real] shares
-    cdef real share, value
-    cdef real* first
-    for _row in range(outer):
-        for output in range(outputs):
-            first, taps = target + spreads[output].taps.first * inner, spreads[output].taps.count
-            share = <real>spreads[output].share
-            for i from 0 <= i < whole by width:
-                shares = load(source + i) * splat(share)
-                for tap in range(taps):
-                    store(first + tap * step + i, load(first + tap * step + i) + shares)
-            for i in range(whole, inner):
-                value = source[i] * share
-                for tap in range(taps):
-                    first[tap * step + i] += value
-            source += inner
-        target += cells * inner

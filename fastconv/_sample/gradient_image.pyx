@@ -24,7 +24,7 @@ from fastconv._shared.tensor cimport AXES, C, D, H, N, W
 from fastconv._simd.vec cimport (
     Mask,
     Vec,
-    any_true,
+    all_true,
     fma,
     invert,
     iota,
@@ -41,10 +41,12 @@ from .blocks cimport find_block
 from .gradient_points cimport (
     AxisTaps,
     SampledPoints,
+    all_inside,
     as_integers,
     box_of_block,
     find_taps,
     load_points,
+    no_lanes,
     plan_points,
 )
 from .groups cimport DOUBLES
@@ -348,45 +350,63 @@ cdef inline void tabulate(
 ) noexcept nogil:
     """`rank` and `taps` are constants."""
     cdef Vec[double] points[MAX_RANK]
+    cdef Vec[double] awkward[MAX_RANK]  # a copy, so that `points` can stay in registers
+    cdef Mask[double] skipped
+    cdef TapTable rest = table[0]
+    cdef Py_ssize_t corners = taps * taps * (taps if rank == 3 else 1), first
+    cdef bint is_needed
+    for first from 0 <= first < count by DOUBLES:
+        load_points(&positions, rank, first, points)
+        skipped = invert(less(iota(<double>first), constant(count)))
+        if all_inside(rules, points, rank, taps):
+            is_needed = tabulate_vector(rules, points, skipped, region, &rest, rank, taps, True)
+        else:
+            load_points(&positions, rank, first, awkward)
+            skipped = skipped | screen_points(rules, awkward)
+            is_needed = tabulate_vector(rules, awkward, skipped, region, &rest, rank, taps, False)
+        if is_needed:
+            rest.firsts[rest.vectors] = first
+            rest.vectors += 1
+            rest.offsets += corners * DOUBLES
+            rest.weights += corners * DOUBLES
+    table.vectors = rest.vectors
+
+
+cdef inline bint tabulate_vector(
+    const TapRules* rules, const Vec[double]* points, Mask[double] skipped, const Region* region,
+    const TapTable* table, int rank, int taps, bint inside,
+) noexcept nogil:
+    """Fill the start of the table, unless no tap lies in the region. Return whether one does."""
     cdef Vec[double] offsets[MAX_RANK][MAX_TAPS]
     cdef AxisTaps found[MAX_RANK]
     cdef Vec[double] spare = fma(iota(<double>0), constant(region.fields), constant(region.size))
-    cdef Vec[double] offset, weight, nearest
-    cdef Mask[double] skipped
-    cdef int64_t* to_offsets = table.offsets
-    cdef double* to_weights = table.weights
-    cdef Py_ssize_t first
-    cdef int coordinate, tap, x, y, z
-    for first from 0 <= first < count by DOUBLES:
-        load_points(&positions, rank, first, points)
-        skipped = screen_points(rules, points) | invert(less(iota(<double>first), constant(count)))
-        for coordinate in range(rank):
-            find_taps(rules, coordinate, taps, points[coordinate], &found[coordinate])
-            nearest = spare
-            for tap in range(taps):
-                offset = found[coordinate].cells[tap] - constant(region.bounds.low[coordinate])
-                offsets[coordinate][tap] = select(
-                    skipped | found[coordinate].unread[tap] | beyond(
-                        offset, 0, region.bounds.high[coordinate] - region.bounds.low[coordinate]
-                    ),
-                    spare, offset * constant(region.pitches[coordinate]),
-                )
-                nearest = minimum(nearest, offsets[coordinate][tap])
-            skipped = invert(less(nearest, spare))
-        if not any_true(invert(skipped)):
-            continue
-        for z in range(taps if rank == 3 else 1):
-            for y in range(taps):
-                offset, weight = offsets[1][y], found[1].weights[y]
-                if rank == 3:
-                    offset, weight = offset + offsets[2][z], weight * found[2].weights[z]
-                for x in range(taps):
-                    store(to_offsets, as_integers(minimum(offset + offsets[0][x], spare)))
-                    store(to_weights, weight * found[0].weights[x])
-                    to_offsets += DOUBLES
-                    to_weights += DOUBLES
-        table.firsts[table.vectors] = first
-        table.vectors += 1
+    cdef Vec[double] offset, weight
+    cdef Mask[double] left_out, all_left_out
+    cdef double low, high
+    cdef int coordinate, corner = 0, tap, x, y, z
+    for coordinate in range(rank - 1, -1, -1):  # regions are mostly cut along the last
+        find_taps(rules, coordinate, taps, inside, points[coordinate], &found[coordinate])
+        low, high = region.bounds.low[coordinate], region.bounds.high[coordinate]
+        all_left_out = invert(no_lanes())
+        for tap in range(taps):
+            left_out = skipped | found[coordinate].unread[tap]
+            left_out = left_out | beyond(found[coordinate].cells[tap], low, high)
+            offset = found[coordinate].cells[tap] - constant(low)
+            offset = offset * constant(region.pitches[coordinate])
+            offsets[coordinate][tap] = select(left_out, spare, offset)
+            all_left_out = all_left_out & left_out
+        if all_true(all_left_out):
+            return False
+    for z in range(taps if rank == 3 else 1):
+        for y in range(taps):
+            offset, weight = offsets[1][y], found[1].weights[y]
+            if rank == 3:
+                offset, weight = offset + offsets[2][z], weight * found[2].weights[z]
+            for x in range(taps):
+                store(table.offsets + corner, as_integers(minimum(offset + offsets[0][x], spare)))
+                store(table.weights + corner, weight * found[0].weights[x])
+                corner += DOUBLES
+    return True
 
 
 cdef void scatter(

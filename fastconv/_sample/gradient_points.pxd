@@ -5,7 +5,6 @@
 
 from libc.stdint cimport int64_t
 
-from fastconv._core cimport dtypes
 from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.scratch cimport budget
 from fastconv._shared.sizes cimport Range, ceil_div, even_block, round_up
@@ -13,20 +12,22 @@ from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Tensor
 from fastconv._simd.vec cimport (
     Mask,
     Vec,
+    all_true,
     bit_cast,
     equal,
     fma,
+    invert,
     less,
     load,
     round_down,
     select,
 )
 
-from .blocks cimport densest_spatial_axis, is_denser
 from .groups cimport DOUBLES
 from .padding cimport (
     beyond,
     constant,
+    nearest_cell,
     pad_cell,
     remove_periods,
     split_position,
@@ -34,7 +35,7 @@ from .padding cimport (
     weigh_taps,
     wrap,
 )
-from .planning cimport plan_warp
+from .planning cimport plan_grid_access, plan_warp
 from .positions cimport RowPositions
 from .sampling cimport (
     BORDER,
@@ -95,9 +96,6 @@ cdef inline int plan_points(SampledPoints* points, tuple options) except -1:
         )
     cdef const Tensor* image = &points.image if points.image.data else NULL
     plan_warp(warp, &points.dy, image, units, rules.align_corners)
-    warp.stages_grid = warp.grid.data != NULL
-    warp.double_grid = warp.grid.format.size >= 4 and warp.grid.format.code != dtypes.FLOAT
-    warp.planar_grid = densest_spatial_axis(&warp.grid) != W or not is_denser(&warp.grid, C, W)
 
     room = budget(min(<Py_ssize_t>BLOCK_POINTS, BLOCK_TAPS // points.corners))
     blocking.joins_rows, blocking.count, points.pitch = True, 1, 1
@@ -109,7 +107,9 @@ cdef inline int plan_points(SampledPoints* points, tuple options) except -1:
         blocking.count *= ceil_div(blocking.shape[axis], blocking.block[axis])
         points.pitch *= blocking.block[axis]
         room //= blocking.block[axis]
-    points.pitch = round_up(points.pitch, DOUBLES)
+    points.pitch = round_up(points.pitch, 2 * DOUBLES) + DOUBLES  # odd, to spread over the cache
+    if warp.grid.data:
+        plan_grid_access(warp, blocking)
     return 0
 
 
@@ -138,16 +138,43 @@ cdef inline void load_points(
         points[coordinate] = points[coordinate] + constant(positions.shift[coordinate])
 
 
-cdef inline void find_taps(
-    const TapRules* rules, int coordinate, int taps, Vec[double] position, AxisTaps* found
+cdef inline Mask[double] no_lanes() noexcept nogil:
+    return less(constant(0), constant(0))
+
+
+cdef inline bint all_inside(
+    const TapRules* rules, const Vec[double]* points, int rank, int taps
 ) noexcept nogil:
-    """`position` has passed `screen_points`."""
+    """Whether no point comes near an edge. Most vectors are so, and skip the rules of padding."""
+    cdef Mask[double] inside = invert(no_lanes())
+    cdef Vec[double] point
+    cdef int coordinate
+    for coordinate in range(rank):
+        point = points[coordinate]
+        inside = inside & less(constant(taps_before(taps)), point)
+        inside = inside & less(point, constant(rules.axes[coordinate].last - taps_before(taps)))
+    return all_true(inside)
+
+
+cdef inline void find_taps(
+    const TapRules* rules, int coordinate, int taps, bint inside, Vec[double] position,
+    AxisTaps* found,
+) noexcept nogil:
+    """`position` is `inside`, or has passed `screen_points`."""
     cdef const ImageAxis* axis = &rules.axes[coordinate]
-    cdef Vec[double] first = split_position(rules, axis, taps, position, found.fraction), cell
+    cdef Vec[double] first, cell
     cdef int tap
+    if inside:
+        first = round_down(position) if taps > 1 else nearest_cell(position, rules.ties_away)
+        found.fraction = position - first
+    else:
+        first = split_position(rules, axis, taps, position, found.fraction)
     weigh_taps(found.fraction, taps, found.weights)
     for tap in range(taps):
         cell = first + constant(tap - taps_before(taps))
+        if inside:
+            found.cells[tap], found.unread[tap] = cell, no_lanes()
+            continue
         found.cells[tap] = pad_cell(rules, axis, taps, cell)
         found.unread[tap] = beyond(cell, 0, axis.last)
         if rules.padding != ZEROS:
@@ -155,7 +182,8 @@ cdef inline void find_taps(
 
 
 cdef inline void find_slopes(
-    const TapRules* rules, int coordinate, int taps, Vec[double] position, AxisTaps* found
+    const TapRules* rules, int coordinate, int taps, bint inside, Vec[double] position,
+    AxisTaps* found,
 ) noexcept nogil:
     """How fast each tap's weight grows with the position.
 
@@ -171,10 +199,10 @@ cdef inline void find_slopes(
         slopes[2] = u * fma(constant(-3.75), u, constant(4.5))
         slopes[3] = constant(0.75) * t * (t - u - u)
         return
-    if rules.padding == REFLECTION:
+    if not inside and rules.padding == REFLECTION:
         cell = wrap(axis, round_down(remove_periods(position, axis.period)))
         sign = select(less(cell, constant(axis.period / 2)), sign, constant(-1))
-    if rules.padding in (BORDER, REFLECTION):
+    if not inside and rules.padding in (BORDER, REFLECTION):
         cell = found.cells[0] + t
         sign = select(less(constant(0), cell) & less(cell, constant(axis.last)), sign, constant(0))
     slopes[0], slopes[1] = constant(0) - sign, sign

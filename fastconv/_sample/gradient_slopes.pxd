@@ -13,8 +13,20 @@ from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_box
 from fastconv._shared.sizes cimport Range, round_up
 from fastconv._shared.tensor cimport C, N, Format
-from fastconv._simd.widening cimport gather_doubles
-from fastconv._simd.vec cimport Mask, Vec, any_true, equal, fma, invert, load, select, store
+from fastconv._simd.vec cimport (
+    Mask,
+    Vec,
+    all_true,
+    any_true,
+    equal,
+    fma,
+    invert,
+    load,
+    select,
+    splat,
+    store,
+)
+from fastconv._simd.widening cimport gather_doubles, gather_pairs
 
 from .gradient_points cimport (
     AxisTaps,
@@ -23,11 +35,10 @@ from .gradient_points cimport (
     box_of_block,
     find_slopes,
     find_taps,
-    load_points,
+    no_lanes,
 )
 from .groups cimport DOUBLES
 from .padding cimport constant, is_finite, screen_points
-from .positions cimport RowPositions
 from .sampling cimport MAX_RANK, MAX_TAPS, ZEROS, SampleBlock, TapRules
 
 cdef enum:
@@ -44,31 +55,28 @@ ctypedef struct SlopeTables:
 
 
 cdef inline void list_offsets(
-    const TapRules* rules, RowPositions positions, Py_ssize_t count, Py_ssize_t pitch,
-    int64_t* table, int rank, int taps,
+    const TapRules* rules, Vec[double]* points, int64_t* table, Py_ssize_t pitch, int rank,
+    int taps, bint inside,
 ) noexcept nogil:
-    """`rank` and `taps` are constants. Every offset lies within the image."""
-    cdef Vec[double] points[MAX_RANK]
+    """For a vector of points. The last three arguments are constants."""
     cdef Vec[int64_t] offsets[MAX_RANK][MAX_TAPS]
     cdef Vec[int64_t] offset
     cdef AxisTaps found
-    cdef Py_ssize_t first
-    cdef int coordinate, corner, x, y, z
-    for first from 0 <= first < count by DOUBLES:
-        load_points(&positions, rank, first, points)
+    cdef int coordinate, x, y, z
+    if not inside:
         screen_points(rules, points)
-        for coordinate in range(rank):
-            find_taps(rules, coordinate, taps, points[coordinate], &found)
+    for coordinate in range(rank):
+        find_taps(rules, coordinate, taps, inside, points[coordinate], &found)
+        for x in range(taps):
+            offsets[coordinate][x] = as_integers(
+                found.cells[x] * constant(rules.axes[coordinate].stride)
+            )
+    for z in range(taps if rank == 3 else 1):
+        for y in range(taps):
+            offset = offsets[1][y] + offsets[2][z] if rank == 3 else offsets[1][y]
             for x in range(taps):
-                offsets[coordinate][x] = as_integers(
-                    found.cells[x] * constant(rules.axes[coordinate].stride)
-                )
-        for z in range(taps if rank == 3 else 1):
-            for y in range(taps):
-                offset = offsets[1][y] + offsets[2][z] if rank == 3 else offsets[1][y]
-                for x in range(taps):
-                    corner = (z * taps + y) * taps + x
-                    store(table + corner * pitch + first, offset + offsets[0][x])
+                store(table, offset + offsets[0][x])
+                table += pitch
 
 
 cdef inline void sum_products(
@@ -119,19 +127,47 @@ cdef inline void add_planes(
     const SampledPoints* points, const real* planes, int channels, Py_ssize_t count,
     SlopeTables tables,
 ) noexcept nogil:
-    cdef Py_ssize_t pitch = points.pitch, stride = points.image.strides[C], _corner, first, c
+    """Two corners at a time, which are neighbours along x. Elements that adjoin share a load."""
+    cdef Py_ssize_t pitch = points.pitch, stride = points.image.strides[C], _corner, at, c, side
+    cdef Vec[int64_t] element = splat(<int64_t>sizeof(real))
+    cdef Vec[double] pixels[2][CHANNELS_AT_ONCE]
+    cdef Vec[double] pair[2]
+    cdef Vec[double] total
+    cdef const int64_t* offsets
     cdef const real* plane
-    cdef Vec[double] total, pixels
-    for _corner in range(points.corners):
-        for first from 0 <= first < count by DOUBLES:
-            total = load(tables.products + first)
-            for c in range(channels):
-                plane = <const real*>(<const char*>planes + c * stride)
-                pixels = gather_doubles(plane, tables.offsets + first)
-                total = fma(pixels, load(tables.dy + c * pitch + first), total)
-            store(tables.products + first, total)
-        tables.offsets += pitch
-        tables.products += pitch
+    for _corner from 0 <= _corner < points.corners by 2:
+        for at from 0 <= at < count by DOUBLES:
+            offsets = tables.offsets + at
+            if all_true(equal(load(offsets) + element, load(offsets + pitch))):
+                for c in range(channels):
+                    gather_pairs(<const real*>(<const char*>planes + c * stride), offsets, pair)
+                    pixels[0][c], pixels[1][c] = pair[0], pair[1]
+            else:
+                for side in range(2):
+                    for c from 0 <= c < channels by 2:
+                        plane = <const real*>(<const char*>planes + c * stride)
+                        gather_channels(plane, stride, channels - c, offsets + side * pitch, pair)
+                        pixels[side][c], pixels[side][c + 1] = pair[0], pair[1]
+            for side in range(2):
+                total = load(tables.products + side * pitch + at)
+                for c in range(channels):
+                    total = fma(pixels[side][c], load(tables.dy + c * pitch + at), total)
+                store(tables.products + side * pitch + at, total)
+        tables.offsets += 2 * pitch
+        tables.products += 2 * pitch
+
+
+cdef inline void gather_channels(
+    const real* plane, Py_ssize_t stride, Py_ssize_t left, const int64_t* offsets, Vec[double]* pair
+) noexcept nogil:
+    """Read two channels, if so many are left."""
+    if left == 1:
+        pair[0] = pair[1] = gather_doubles(plane, offsets)
+    elif stride == sizeof(real):
+        gather_pairs(plane, offsets, pair)
+    else:
+        pair[0] = gather_doubles(plane, offsets)
+        pair[1] = gather_doubles(<const real*>(<const char*>plane + stride), offsets)
 
 
 cdef inline void add_converted(
@@ -177,40 +213,39 @@ cdef inline void copy_elements(
 
 
 cdef inline void apply_slopes(
-    const TapRules* rules, RowPositions positions, Py_ssize_t count, Py_ssize_t pitch,
-    SlopeTables tables, int rank, int taps,
+    const TapRules* rules, Vec[double]* points, double* products, double* target, Py_ssize_t pitch,
+    int rank, int taps, bint inside,
 ) noexcept nogil:
-    """Fill the gradients. `rank` and `taps` are constants."""
-    cdef Vec[double] points[MAX_RANK]
+    """Store the gradients of a vector of points. The last three arguments are constants."""
     cdef Vec[double] gradients[MAX_RANK]
+    cdef Vec[double] gradient
     cdef AxisTaps found[MAX_RANK]
-    cdef Mask[double] undefined, finite, outside, all_unread, some_unread, held
-    cdef Py_ssize_t first
+    cdef Mask[double] finite, all_unread, held, undefined = no_lanes(), outside, some_unread
     cdef int coordinate, tap
-    for first from 0 <= first < count by DOUBLES:
-        load_points(&positions, rank, first, points)
+    if not inside:
         finite = is_finite(points[0]) & is_finite(points[1]) & is_finite(points[rank - 1])
-        undefined = outside = some_unread = screen_points(rules, points)
-        for coordinate in range(rank):
-            find_taps(rules, coordinate, taps, points[coordinate], &found[coordinate])
-            find_slopes(rules, coordinate, taps, points[coordinate], &found[coordinate])
-            all_unread = found[coordinate].unread[0]
-            for tap in range(taps):
-                all_unread = all_unread & found[coordinate].unread[tap]
-                some_unread = some_unread | found[coordinate].unread[tap]
-            outside = outside | all_unread
-        if rules.nonfinite_to_centre:
-            outside = invert(finite)
-        if rules.padding == ZEROS and any_true(some_unread):
-            take_fill(found, tables.products + first, pitch, rank, taps)
-        contract(found, tables.products + first, pitch, gradients, rank, taps)
-        for coordinate in range(rank):
-            if taps == 2:  # a point that is held at an edge has no slope, whatever the pixels hold
-                held = equal(found[coordinate].slopes[1], constant(0))
-                gradients[coordinate] = select(held, constant(0), gradients[coordinate])
-            store(tables.gradients + coordinate * pitch + first, select(
-                undefined, constant(NAN), select(outside, constant(0), gradients[coordinate])
-            ))
+        undefined = screen_points(rules, points)
+    outside = some_unread = no_lanes()
+    for coordinate in range(rank):
+        find_taps(rules, coordinate, taps, inside, points[coordinate], &found[coordinate])
+        find_slopes(rules, coordinate, taps, inside, points[coordinate], &found[coordinate])
+        all_unread = found[coordinate].unread[0]
+        for tap in range(taps):
+            all_unread = all_unread & found[coordinate].unread[tap]
+            some_unread = some_unread | found[coordinate].unread[tap]
+        outside = outside | all_unread
+    if not inside and rules.nonfinite_to_centre:
+        outside = invert(finite)
+    if not inside and rules.padding == ZEROS and any_true(some_unread):
+        take_fill(found, products, pitch, rank, taps)
+    contract(found, products, pitch, gradients, rank, taps, inside)
+    for coordinate in range(rank):
+        gradient = gradients[coordinate]
+        if not inside:
+            held = equal(found[coordinate].slopes[1], constant(0)) if taps == 2 else no_lanes()
+            gradient = select(outside | held, constant(0), gradient)
+            gradient = select(undefined, constant(NAN), gradient)
+        store(target + coordinate * pitch, gradient)
 
 
 cdef inline void take_fill(
@@ -229,18 +264,21 @@ cdef inline void take_fill(
 
 
 cdef inline Vec[double] add_tap(
-    Vec[double] total, Vec[double] factor, Vec[double] value, Mask[double] unread
+    Vec[double] total, Vec[double] factor, Vec[double] value, Mask[double] unread, bint inside
 ) noexcept nogil:
     """As in sampling, a tap outside the image with no weight adds nothing, even if it is NaN."""
+    if inside:
+        return fma(factor, value, total)
     return select(unread & equal(factor, constant(0)), total, fma(factor, value, total))
 
 
 cdef inline void contract(
-    const AxisTaps* found, const double* products,
-    Py_ssize_t pitch, Vec[double]* gradients, int rank, int taps,
+    const AxisTaps* found, const double* products, Py_ssize_t pitch, Vec[double]* gradients,
+    int rank, int taps, bint inside,
 ) noexcept nogil:
     """Sum over one axis after another, by slopes along a gradient's own and else by weights."""
     cdef Vec[double] zero = constant(0), product, row, row_dx, layer, layer_dx, layer_dy
+    cdef Mask[double] unread
     cdef int x, y, z
     gradients[0] = gradients[1] = gradients[2] = zero
     for z in range(taps if rank == 3 else 1):
@@ -248,16 +286,18 @@ cdef inline void contract(
         for y in range(taps):
             row = row_dx = zero
             for x in range(taps):
-                product = load(products)
-                row = add_tap(row, found[0].weights[x], product, found[0].unread[x])
-                row_dx = add_tap(row_dx, found[0].slopes[x], product, found[0].unread[x])
+                product, unread = load(products), found[0].unread[x]
+                row = add_tap(row, found[0].weights[x], product, unread, inside)
+                row_dx = add_tap(row_dx, found[0].slopes[x], product, unread, inside)
                 products += pitch
-            layer = add_tap(layer, found[1].weights[y], row, found[1].unread[y])
-            layer_dx = add_tap(layer_dx, found[1].weights[y], row_dx, found[1].unread[y])
-            layer_dy = add_tap(layer_dy, found[1].slopes[y], row, found[1].unread[y])
+            unread = found[1].unread[y]
+            layer = add_tap(layer, found[1].weights[y], row, unread, inside)
+            layer_dx = add_tap(layer_dx, found[1].weights[y], row_dx, unread, inside)
+            layer_dy = add_tap(layer_dy, found[1].slopes[y], row, unread, inside)
         if rank == 2:
             gradients[0], gradients[1] = layer_dx, layer_dy
         else:
-            gradients[0] = add_tap(gradients[0], found[2].weights[z], layer_dx, found[2].unread[z])
-            gradients[1] = add_tap(gradients[1], found[2].weights[z], layer_dy, found[2].unread[z])
-            gradients[2] = add_tap(gradients[2], found[2].slopes[z], layer, found[2].unread[z])
+            unread = found[2].unread[z]
+            gradients[0] = add_tap(gradients[0], found[2].weights[z], layer_dx, unread, inside)
+            gradients[1] = add_tap(gradients[1], found[2].weights[z], layer_dy, unread, inside)
+            gradients[2] = add_tap(gradients[2], found[2].slopes[z], layer, unread, inside)

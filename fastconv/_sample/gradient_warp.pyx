@@ -32,7 +32,7 @@ from fastconv._simd.vec cimport (
 )
 
 from .blocks cimport find_block
-from .gradient_points cimport SampledPoints, box_of_block, plan_points
+from .gradient_points cimport SampledPoints, all_inside, box_of_block, load_points, plan_points
 from .gradient_slopes cimport (
     CHANNELS_AT_ONCE,
     SlopeTables,
@@ -229,11 +229,26 @@ cdef inline void run_stage_as(
     TapRules rules, const RowPositions* positions, Py_ssize_t count, Py_ssize_t pitch,
     const SlopeTables* tables, bint is_last, int rank, int taps,
 ) noexcept nogil:
+    cdef RowPositions row = positions[0]
+    cdef int64_t* offsets = tables.offsets
+    cdef double* products = tables.products
+    cdef double* target = tables.gradients
+    cdef Vec[double] points[MAX_RANK]
+    cdef Vec[double] awkward[MAX_RANK]  # a copy, so that `points` can stay in registers
+    cdef Py_ssize_t at
     rules.rank = rank
-    if is_last:
-        apply_slopes(&rules, positions[0], count, pitch, tables[0], rank, taps)
-    else:
-        list_offsets(&rules, positions[0], count, pitch, tables.offsets, rank, taps)
+    for at from 0 <= at < count by DOUBLES:
+        load_points(&row, rank, at, points)
+        if not all_inside(&rules, points, rank, taps):
+            load_points(&row, rank, at, awkward)
+            if is_last:
+                apply_slopes(&rules, awkward, products + at, target + at, pitch, rank, taps, False)
+            else:
+                list_offsets(&rules, awkward, offsets + at, pitch, rank, taps, False)
+        elif is_last:
+            apply_slopes(&rules, points, products + at, target + at, pitch, rank, taps, True)
+        else:
+            list_offsets(&rules, points, offsets + at, pitch, rank, taps, True)
 
 
 cdef void sum_images(

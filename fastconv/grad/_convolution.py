@@ -4,6 +4,7 @@ A transposed convolution is the adjoint of the forward one with the same weight 
 is the other's gradient to x, and their gradients to the weight differ only by a swap of x and dy.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from fastconv._core.windows import PADDING_MODES, Window
 from fastconv.grad._padding import spread_and_fold, spread_back, unrolled
 from fastconv.grad._request import Gradients, Request, as_dy, unclipped
 from fastconv.grad._sums import PART_BYTES, sum_into, word_for
+
+LARGE_PLANE = 32  # cells
 
 
 @np.errstate(all="ignore")
@@ -76,12 +79,23 @@ def differentiate(
         else:
             _correlate(dw, *pair, layout, forward, filters.groups, options.padding_mode)
     if "bias" in request:
-        channel = layout.axes[1]
-        by_channel = dy[..., None] if channel is None else np.moveaxis(dy, channel, -1)
-        sum_into(request.destination("bias"), by_channel)
+        _sum_channels(request.destination("bias"), dy, result)
     if "residual" in request:
         request.destination("residual")[...] = dy
     return request.deliver()
+
+
+def _sum_channels(db: Array, dy: Array, layout: Layout) -> None:
+    channel, rank = layout.axes[1], len(layout.spatial)
+    dy = dy[..., None] if channel is None else np.moveaxis(dy, channel, -1)
+    if layout.batch > 1 and math.prod(layout.spatial) >= LARGE_PLANE:
+        # The planes of a channel lie apart, so joining them into one sum would take a copy.
+        planes = np.empty(
+            (layout.batch, *[1] * rank, layout.channels), word_for(dy.dtype, db.dtype)
+        )
+        sum_into(planes, dy)
+        dy = planes
+    sum_into(db, dy)
 
 
 def _reversed(window: Window) -> Window:

@@ -12,7 +12,7 @@ from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, INT64, Array, DType, native, type_code
 from fastconv._core.layout import Axes, Layout, layout_of
 from fastconv._core.windows import Window
-from fastconv._pool.gradient import pool_gradient
+from fastconv._pool.gradient import average_gradient, indexed_gradient, searched_gradient
 from fastconv._pool.gradient_unpool import unpool_gradient
 from fastconv._pool.kernel import LARGEST_COUNT, pool
 from fastconv._pool.pooling import Geometry, adaptive_geometry, sliding_geometry
@@ -144,7 +144,10 @@ def _differentiate(
 
 
 def _to_extremes(whole: _Slab, layout: Layout, ignore_nan: bool, minimises: bool) -> None:
-    """Find each window's extreme again, by the very kernel that `return_indices` runs."""
+    """Find each window's extreme again: by a search, or else as `return_indices` does."""
+    x, axes = whole.x, layout.axes
+    if _run(searched_gradient, whole, axes, canonical(x, axes), type_code(x.dtype), minimises):
+        return
     values = indices = None
     for slab in _slabs(whole, layout, SLAB_ELEMENTS, whole.dy):
         if values is None or indices is None or values.shape != slab.dy.shape:
@@ -153,7 +156,7 @@ def _to_extremes(whole: _Slab, layout: Layout, ignore_nan: bool, minimises: bool
         found = canonical(indices, layout.axes)
         _pool(slab.x, values, layout.axes, slab.windows, ignore_nan, minimises, indices=found,
               indices_type=type_code(INT64))  # fmt: skip
-        _spread(slab, layout.axes, found)
+        _run(indexed_gradient, slab, axes, found)
 
 
 def _to_windows(whole: _Slab, layout: Layout, counts_padding: bool, divisor: int) -> None:
@@ -170,7 +173,7 @@ def _to_windows(whole: _Slab, layout: Layout, counts_padding: bool, divisor: int
     ):
         _pool(whole.dy, whole.dx, layout.axes, mirrored, False, False, True, True, count)
     else:
-        _spread(whole, layout.axes, None, counts_padding, divisor)
+        _run(average_gradient, whole, layout.axes, counts_padding, divisor)
 
 
 def _mirrored(window: Window) -> Window | None:
@@ -191,7 +194,7 @@ def _to_numbers(whole: _Slab, layout: Layout, counts_padding: bool, divisor: int
             is_nan = np.isnan(slab.x).astype(FLOAT64)
             _pool(is_nan, missing, layout.axes, slab.windows, False, False, True, counts_padding)
             slab = slab._replace(dy=np.divide(slab.dy, 1 - missing, out=missing))
-        _spread(slab, layout.axes, None, counts_padding, divisor)
+        _run(average_gradient, slab, layout.axes, counts_padding, divisor)
         owned = [slice(None)] * slab.x.ndim
         for axis, first in zip(layout.axes[-len(slab.origin) :], slab.origin):
             owned[axis or 0] = slice(first, first + slab.dx.shape[axis or 0])
@@ -207,10 +210,10 @@ def _pool(x: Array, y: Array, axes: Axes, *options: Any, **more: Any) -> None:
     pool(source, type_code(x.dtype), target, type_code(y.dtype), *options, **more)
 
 
-def _spread(slab: _Slab, axes: Axes, *options: Any) -> None:
+def _run(kernel: Any, slab: _Slab, axes: Axes, *options: Any) -> Any:
     _, dy, dx, windows, origin = slab
     types = type_code(dy.dtype), type_code(dx.dtype), type_code(word_for(dy.dtype, dx.dtype))
-    pool_gradient(canonical(dy, axes), canonical(dx, axes), types, windows, origin, *options)
+    return kernel(canonical(dy, axes), canonical(dx, axes), types, windows, origin, *options)
 
 
 def _slabs(whole: _Slab, layout: Layout, limit: int, measured: Array) -> Iterator[_Slab]:

@@ -1,9 +1,12 @@
+import math
+
 import numpy as np
 import pytest
 
 import fastconv
 from fastconv import grad
 from fastconv.grad import _pooling
+from tests.dice import Dice
 from tests.grad.support import (
     assert_adjoint,
     assert_like,
@@ -11,6 +14,7 @@ from tests.grad.support import (
     random_dy,
 )
 from tests.operations import draw
+from tests.routes import small_blocks
 from tests.support import scratch_per_thread
 
 
@@ -124,3 +128,36 @@ def test_scratch_stays_within_its_limit(set_threads, shape, name, options):
     set_threads(1)
     x = np.broadcast_to(np.float32(1), shape)
     assert scratch_per_thread(lambda: getattr(grad, name)(x, x, 3, 1, 1, **options)) < 8e6
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_a_search_finds_the_cells_of_return_indices(rng, rank, dtype):
+    """Among many ties, also with the padding, in each way that its lanes can lie."""
+    for seed in range(150):
+        dice = Dice(np.random.default_rng(seed), False, dtype)
+        images, spatial = dice.images(rank, None)
+        kernel, options = dice.window(spatial)
+        x, name = images["x"], f"{dice.pick('max', 'min')}_pool{rank}d"
+        x[...] = rng.choice([0, -0.0, 1, dice.pick(np.inf, -np.inf)], x.shape)
+        options |= {"kernel_size": kernel, "ceil_mode": dice.pick(False, "full")}
+        options["stride"] = dice.pick(options["stride"], options["stride"], 4, 20)
+        options["dilation"] = dice.pick(options["dilation"], (*[1] * (rank - 1), 7))
+        options["padding"] = [
+            (begin + dice.pick(0, 0, 9), end + 7 * (k - 1))
+            for (begin, end), k in zip(options["padding"], kernel)
+        ]
+        if dice.rarely():
+            name, options = f"adaptive_max_pool{rank}d", {"output_size": dice.each(rank, 1, 2, 7)}
+        y, indices = getattr(fastconv, name)(**images, **options, return_indices=True)
+        dy = rng.integers(1, 100, y.shape).astype(dtype)
+        with small_blocks(dice.pick(0, 7, 11)):
+            dx = getattr(grad, name)(dy, **images, **options)
+        if images["channels_last"]:
+            dx, dy, indices = (np.moveaxis(array, -1, 1) for array in (dx, dy, indices))
+        cells = math.prod(spatial) + 1  # the first takes the windows that hold only padding
+        planes = np.arange(math.prod(dx.shape[:2])).reshape(*dx.shape[:2], *[1] * rank)
+        expected = np.bincount(
+            (planes * cells + indices + 1).ravel(), dy.ravel(), planes.size * cells
+        )
+        np.testing.assert_array_equal(dx.ravel(), expected.reshape(-1, cells)[:, 1:].ravel())
