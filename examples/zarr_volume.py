@@ -1,4 +1,4 @@
-"""Pool and upsample a Zarr volume that is several times larger than the workers' memory.
+"""Smooth and resample a Zarr volume that is several times larger than the workers' memory.
 
 Usage: python examples/zarr_volume.py
 """
@@ -17,13 +17,10 @@ from distributed import Client, LocalCluster, progress
 import fastconv
 import fastconv.dask
 
-SOURCE, RESULT = Path("output/volume.zarr"), Path("output/volume_smoothed.zarr")
+SOURCE, RESULT = Path("output/volume.zarr"), Path("output/volume_resampled.zarr")
 SHAPE, CHUNKS = (512, 1024, 1024), (128, 128, 256)
 WORKERS, WORKER_BYTES = 2, 320 * 2**20
-
-# At stride 2, a transposed convolution with this kernel interpolates trilinearly.
-RAMP = np.float32([0.25, 0.75, 0.75, 0.25])
-TRILINEAR = RAMP[:, None, None] * RAMP[:, None] * RAMP
+SIGMA, FACTORS = (0.5, 1, 1), (1.5, 0.75, 0.75)  # the voxels are twice as deep as they are wide
 
 
 def checkerboard() -> da.Array:
@@ -32,10 +29,10 @@ def checkerboard() -> da.Array:
     return (z[:, None, None] ^ y[:, None] ^ x).astype(np.float32)
 
 
-def smooth(volume: Any, library: ModuleType) -> Any:
-    """Halve the volume and double it again, with `fastconv` or with `fastconv.dask`."""
-    pooled = library.avg_pool3d(volume, 2)
-    return library.conv_transpose3d(pooled, TRILINEAR, stride=2, padding="same")
+def resample(volume: Any, library: ModuleType) -> Any:
+    """Smooth the volume and make its voxels cubes, with `fastconv` or with `fastconv.dask`."""
+    smooth = library.gaussian_blur3d(volume, SIGMA)
+    return library.interpolate(smooth, scale_factor=FACTORS, mode="trilinear", antialias=True)
 
 
 def write(volume: da.Array, path: Path, client: Client) -> None:
@@ -51,10 +48,11 @@ def write(volume: da.Array, path: Path, client: Client) -> None:
 def check_a_corner() -> None:
     """Compare with the in-memory functions, on a box in which eight chunks meet."""
     box = tuple(slice(chunk - 40, chunk + 40) for chunk in CHUNKS)
-    inside = (slice(2, -2),) * 3  # the rim of the box lacks its neighbours
-    expected = smooth(zarr.open_array(SOURCE)[box], fastconv)[inside]
+    scaled = tuple(slice(int(cut.start * f), int(cut.stop * f)) for cut, f in zip(box, FACTORS))
+    inside = (slice(6, -6),) * 3  # the rim of the box lacks its neighbours
+    expected = resample(zarr.open_array(SOURCE)[box], fastconv)[inside]
     assert np.ptp(expected) > 0.9
-    np.testing.assert_allclose(zarr.open_array(RESULT)[box][inside], expected, atol=1e-6)
+    np.testing.assert_allclose(zarr.open_array(RESULT)[scaled][inside], expected, atol=1e-6)
 
 
 def main() -> None:
@@ -75,8 +73,8 @@ def main() -> None:
         )
         write(volume, SOURCE, client)
         start = time.perf_counter()
-        write(smooth(da.from_zarr(SOURCE), fastconv.dask), RESULT, client)
-        print(f"Read, pooled, upsampled and written in {time.perf_counter() - start:.1f} s")
+        write(resample(da.from_zarr(SOURCE), fastconv.dask), RESULT, client)
+        print(f"Read, smoothed, resampled and written in {time.perf_counter() - start:.1f} s")
     check_a_corner()
     print("It agrees with the in-memory result")
 

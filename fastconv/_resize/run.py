@@ -10,7 +10,7 @@ import numpy as np
 from fastconv._core.arrays import deliver
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, Array, DType, is_float, native, type_code
-from fastconv._core.layout import Axes, Layout
+from fastconv._core.layout import Axes, Layout, layout_of
 from fastconv._pool.kernel import pool
 from fastconv._resize import outsized
 from fastconv._resize.kernel import resample
@@ -53,8 +53,9 @@ class Call(NamedTuple):
         x, result = (self.x.resized(tuple(map(len, box))) for box in (cells, outputs))
         return cells, self._replace(x=x, result=result, axes=axes)
 
-    def for_crop(self, layout: Layout) -> "Call":
+    def for_crop(self, shape: tuple[int, ...]) -> "Call":
         """Return the same call for an `x` with another batch size or number of channels."""
+        layout = layout_of(shape, len(self.axes), self.x.channels_last)
         return self._replace(x=layout, result=layout.resized(self.result.spatial))
 
     def transpose(self) -> "Call":

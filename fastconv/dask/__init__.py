@@ -24,6 +24,15 @@ from fastconv.dask._pool import (
     min_pool2d,
     min_pool3d,
 )
+from fastconv.dask._resize import (
+    gaussian_blur1d,
+    gaussian_blur2d,
+    gaussian_blur3d,
+    interpolate,
+    separable_filter1d,
+    separable_filter2d,
+    separable_filter3d,
+)
 from fastconv.dask._sample import grid_sample
 
 __all__ = [
@@ -37,11 +46,18 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "gaussian_blur1d",
+    "gaussian_blur2d",
+    "gaussian_blur3d",
     "grid_sample",
+    "interpolate",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
     "min_pool1d",
     "min_pool2d",
     "min_pool3d",
+    "separable_filter1d",
+    "separable_filter2d",
+    "separable_filter3d",
 ]

@@ -87,11 +87,11 @@ def affine_sample(
         return warp, graph.read(image, box.ordered(layout))
 
     chunks = chunks_of(image, layout)
-    spatial = _output_chunks(chunks, cells, mapping.steps(cells), dtype.itemsize)
+    spatial = scaled_chunks(chunks, cells, mapping.steps(cells), dtype.itemsize)
     return graph.result(layout, chunks._replace(spatial=spatial), dtype, task)
 
 
-def _output_chunks(
+def scaled_chunks(
     chunks: Axes, size: Sizes, steps: list[float], itemsize: int
 ) -> tuple[Sizes, ...]:
     """A chunk may outgrow those of the image only up to Dask's configured size."""
