@@ -63,7 +63,7 @@ def arithmetic_of(a: DType, b: DType, result: DType, k: int) -> Arithmetic:
     """Pick the narrowest words that this CPU can multiply without losing anything."""
     if result.itemsize == 8:
         return Arithmetic(FLOAT64 if is_float(result) else INT64, 1)
-    if k % 2 and k < SHORTEST_ODD_SUM:
+    if k % 2 and 1 < k < SHORTEST_ODD_SUM:
         return Arithmetic(FLOAT32 if is_float(result) else INT32, 1)
     types = {c_type(a), c_type(b)}
     if is_float(result):
