@@ -19,7 +19,8 @@ cdef enum:
     MOST_OUTPUTS = 128
     MOST_GROUPS = 256  # in lanes. Interleaved ones are read best in long stretches.
     MOST_GROUP_SUMS = 32 << 10
-    MOST_STEPS = 256  # of a sum in registers. A longer one would lose accuracy.
+    MOST_STEPS = 512  # of a sum in registers. A longer one would lose accuracy.
+    MOST_DOT_STEPS = 256  # so that a chunk of dots stays in L1
     HALO_ROWS = 8  # a chunk of this height copies few rows twice
     STAGE_BYTES = 512 << 10
     WANTED_TASKS = 32
@@ -140,7 +141,8 @@ cdef inline void cut_blocks(WeightGradient* job) noexcept nogil:
 cdef inline void cut_chunks(WeightGradient* job) noexcept nogil:
     cdef const Py_ssize_t* shape = &job.dy.shape[0]
     cdef Py_ssize_t wide = job.word.lanes if job.lanes == PIXEL_LANES else 1
-    cdef Py_ssize_t room = budget(MOST_STEPS), steps = room
+    cdef Py_ssize_t room = budget(MOST_STEPS if job.lanes == OUTPUT_LANES else MOST_DOT_STEPS)
+    cdef Py_ssize_t steps = room
     cdef int axis
     if job.lanes != OUTPUT_LANES and job.block[H] > 1:
         steps = max(room // min(shape[H], <Py_ssize_t>HALO_ROWS), 1)
