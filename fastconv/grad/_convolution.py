@@ -5,25 +5,34 @@ is the other's gradient to x, and their gradients to the weight differ only by a
 """
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastconv._conv.arguments import Options, as_bias, as_residual, resolve
 from fastconv._conv.arithmetic import arithmetic_of
-from fastconv._conv.gradient import weight_gradient
-from fastconv._conv.outsized import is_outsized, tap_cells, with_a_zero
 from fastconv._conv.run import convolve
 from fastconv._core.arrays import as_array
-from fastconv._core.buffers import canonical
-from fastconv._core.dtypes import FLOAT64, Array, is_float, native, type_code
+from fastconv._core.dtypes import FLOAT64, Array, is_float, native
 from fastconv._core.layout import Layout, layout_of
-from fastconv._core.windows import PADDING_MODES, Window
-from fastconv.grad._padding import spread_and_fold, spread_back, unrolled
+from fastconv._core.windows import Window
+from fastconv.grad._padding import spread_and_fold, spread_back
 from fastconv.grad._request import Gradients, Request, as_dy, unclipped
-from fastconv.grad._sums import PART_BYTES, sum_into, word_for
+from fastconv.grad._sums import sum_into, word_for
+from fastconv.grad._weight import correlate
 
 LARGE_PLANE = 32  # cells
+CLIPPED_ELEMENTS = 1 << 20  # of the result, that are made again at once, unless one image has more
+_NAMES = ("x", "weight", "bias", "residual")
+
+
+class _Call(NamedTuple):
+    x: Array
+    weight: Array
+    layout: Layout  # of the result, whose axes x has too
+    windows: tuple[Window, ...]
+    options: Options
 
 
 @np.errstate(all="ignore")
@@ -42,7 +51,7 @@ def differentiate(
     bias = None if bias is None else as_array(bias, "bias")
     residual = None if residual is None else as_array(residual, "residual")
     layout = layout_of(x.shape, rank, options.channels_last)
-    filters, windows, result = resolve(layout, weight.shape, options)
+    _, windows, result = resolve(layout, weight.shape, options)
     dy = as_dy(dy, result.shape)
     request = Request(wrt, out, dy, x=x, weight=weight, bias=bias, residual=residual)
     arithmetic = arithmetic_of(x.dtype, weight.dtype, options.dtype)
@@ -55,34 +64,64 @@ def differentiate(
         as_bias(bias, result.channels, weight.ndim == rank)
     if residual is not None:
         as_residual(residual, result.shape, arithmetic)
-    if options.clip:  # the clip saw the sums before they were rounded
-        unrounded = options._replace(clip=None, dtype=arithmetic.word)
-        dy = unclipped(dy, convolve(x, weight, bias, rank, unrounded, residual, None), options.clip)
 
-    forward = tuple(map(_reversed, windows)) if filters.transposed else windows
-    if "x" in request:
-        dx = request.destination("x")
-        if not (dx.size and dy.size):
-            dx[...] = 0
-        elif filters.transposed:
-            _gather_back(dx, dy, weight, layout, forward, options)
-        elif options.padding_mode == "zeros" or not any(w.begin or w.end for w in windows):
-            spread_back(dx, dy, weight, windows, options)
-        else:
-            spread_and_fold(dx, dy, weight, layout, windows, options)
-    if "weight" in request:
-        dw, pair = request.destination("weight"), (dy, x) if filters.transposed else (x, dy)
-        if not (x.size and dy.size):
-            dw[...] = 0
-        elif weight.ndim == rank and layout.channels > 1:
-            _correlate_channels(dw, *pair, layout, forward, options.padding_mode)
-        else:
-            _correlate(dw, *pair, layout, forward, filters.groups, options.padding_mode)
-    if "bias" in request:
-        _sum_channels(request.destination("bias"), dy, result)
-    if "residual" in request:
-        request.destination("residual")[...] = dy
+    gradients = {name: request.destination(name) for name in _NAMES if name in request}
+    call = _Call(x, weight, result, windows, options)
+    if not options.clip:
+        _fill(gradients, dy, call)
+        return request.deliver()
+
+    unrounded = options._replace(clip=None, dtype=arithmetic.word)  # as the clip saw the sums
+    step = max(CLIPPED_ELEMENTS * layout.batch // max(dy.size, 1), 1)
+    for images, parts in _sub_batches(gradients, layout.batch, step):
+        added = None if residual is None else residual[images]
+        y = convolve(x[images], weight, bias, rank, unrounded, added, None)
+        _fill(parts, unclipped(dy[images], y, options.clip), call._replace(x=x[images]))
+        del y
     return request.deliver()
+
+
+def _sub_batches(
+    gradients: dict[str, Array], batch: int, step: int
+) -> Iterator[tuple[slice, dict[str, Array]]]:
+    """Give a few images at a time, with arrays for their gradients. Shared ones add up."""
+    if batch <= step:
+        yield slice(None), gradients
+        return
+    shared = {name: array for name, array in gradients.items() if name in ("weight", "bias")}
+    terms = {name: np.empty_like(array, word_for(array.dtype)) for name, array in shared.items()}
+    totals = {name: np.zeros_like(array, FLOAT64) for name, array in shared.items()}
+    for first in range(0, batch, step):
+        images = slice(first, first + step)
+        own = {name: array[images] for name, array in gradients.items() if name not in shared}
+        yield images, own | terms
+        for name, total in totals.items():
+            total += terms[name]
+    for name, total in totals.items():
+        shared[name][...] = total
+
+
+def _fill(gradients: dict[str, Array], dy: Array, call: _Call) -> None:
+    x, weight, layout, windows, options = call
+    transposed = options.output_padding is not None
+    forward = tuple(map(_reversed, windows)) if transposed else windows
+    for name, gradient in gradients.items():
+        if name == "residual":
+            gradient[...] = dy
+        elif name == "bias":
+            _sum_channels(gradient, dy, layout)
+        elif not (x.size and dy.size):
+            gradient[...] = 0
+        elif name == "weight":
+            correlate(
+                gradient, *((dy, x) if transposed else (x, dy)), layout.axes, forward, options
+            )
+        elif transposed:
+            _gather_back(gradient, dy, weight, layout, forward, options)
+        elif options.padding_mode == "zeros" or not any(w.begin or w.end for w in windows):
+            spread_back(gradient, dy, weight, windows, options)
+        else:
+            spread_and_fold(gradient, dy, weight, windows, options)
 
 
 def _sum_channels(db: Array, dy: Array, layout: Layout) -> None:
@@ -90,9 +129,7 @@ def _sum_channels(db: Array, dy: Array, layout: Layout) -> None:
     dy = dy[..., None] if channel is None else np.moveaxis(dy, channel, -1)
     if layout.batch > 1 and math.prod(layout.spatial) >= LARGE_PLANE:
         # The planes of a channel lie apart, so joining them into one sum would take a copy.
-        planes = np.empty(
-            (layout.batch, *[1] * rank, layout.channels), word_for(dy.dtype, db.dtype)
-        )
+        planes = np.empty((len(dy), *[1] * rank, layout.channels), word_for(dy.dtype, db.dtype))
         sum_into(planes, dy)
         dy = planes
     sum_into(db, dy)
@@ -121,48 +158,3 @@ def _gather_back(
         dtype=native(dx.dtype),
     )
     convolve(dy, weight, None, len(windows), options, None, dx)
-
-
-def _correlate(
-    dw: Array,
-    x: Array,
-    dy: Array,
-    layout: Layout,
-    windows: tuple[Window, ...],
-    groups: int,
-    padding_mode: str,
-) -> None:
-    """The gradient to the weight of a forward convolution. `layout` has both arrays' axes."""
-    rank = len(windows)
-    if any(map(is_outsized, windows)):
-        for axis, window in zip(layout.axes[-rank:], windows):
-            if is_outsized(window):
-                cells = tap_cells(window, window.out_size, window.size, padding_mode)
-                x = with_a_zero(x, axis or 0).take(cells, axis)
-        windows = tuple(unrolled(window) if is_outsized(window) else window for window in windows)
-    word = word_for(x.dtype, dy.dtype, dw.dtype)
-    weight_gradient(
-        canonical(x, layout.axes),
-        canonical(dy, layout.axes),
-        canonical(dw, layout_of(dw.shape, rank, False).axes),
-        (type_code(x.dtype), type_code(dy.dtype), type_code(dw.dtype), type_code(word)),
-        tuple(window._replace(end=0) for window in windows),
-        groups,
-        PADDING_MODES.index(padding_mode),
-    )
-
-
-def _correlate_channels(
-    dw: Array, x: Array, dy: Array, layout: Layout, windows: tuple[Window, ...], padding_mode: str
-) -> None:
-    """A bare kernel serves every channel, so it gets the sum of a depthwise weight's gradient."""
-    word = word_for(x.dtype, dy.dtype, dw.dtype)
-    step = max(PART_BYTES // (dw.size * word.itemsize), 1)
-    total = np.zeros(dw.shape, FLOAT64)
-    for first in range(0, layout.channels, step):
-        count = min(step, layout.channels - first)
-        part = (*[slice(None)] * (layout.axes[1] or 0), slice(first, first + count))
-        each = np.empty((count, 1, *dw.shape), word)
-        _correlate(each, x[part], dy[part], layout, windows, count, padding_mode)
-        total += each.sum((0, 1), FLOAT64)
-    dw[...] = total

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from fastconv._core.arguments import as_dtype, is_high
 from fastconv._core.arrays import as_array
 from fastconv._core.clip import as_bounds
@@ -71,7 +73,7 @@ def matmul(
         y = api.matmul(
             a, b, axes=axes, dtype=promote(dtype, FLOAT32), bias=bias, precision=precision
         )
-        dy = unclipped(dy, y, bounds)
+        dy = unclipped(dy, np.asarray(y), bounds)
 
     dc = _stacked(dy, c_axes)
     if "a" in request:

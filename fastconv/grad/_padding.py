@@ -5,7 +5,8 @@ its gradient is then *folded* onto those cells.
 """
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from fastconv._conv.arguments import Options
 from fastconv._conv.outsized import is_outsized, tap_cells
 from fastconv._conv.run import convolve
 from fastconv._core.arrays import destination
-from fastconv._core.dtypes import Array, native
-from fastconv._core.layout import Layout
+from fastconv._core.dtypes import Array, DType, native
+from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window
 from fastconv.grad._request import memory_order
 from fastconv.grad._sums import boxes, word_for
@@ -59,44 +60,97 @@ def unrolled(window: Window) -> Window:
     return Window(size, window.out_size, window.kernel, window.kernel, 1, 0, 0)
 
 
+def padded_part(array: Array, axis: int, first: int, stop: int, mode: str) -> Array:
+    """The cells from `first` to `stop` of a padded axis. It is a view if none is padding."""
+    array, size = np.moveaxis(array, axis, 0), array.shape[axis]
+    if first < 0 or stop > size:
+        part = np.zeros_like(array, shape=(stop - first, *array.shape[1:]))
+        for cell, length, source, direction in _runs(first, stop, size, mode):
+            sources = array[source::direction][:length] if direction else array[source]
+            part[cell - first :][:length] = sources
+        return np.moveaxis(part, 0, axis)
+    return np.moveaxis(array[first:stop], 0, axis)
+
+
 def spread_and_fold(
-    dx: Array, dy: Array, weight: Array, layout: Layout, windows: tuple[Window, ...], given: Options
+    dx: Array, dy: Array, weight: Array, windows: tuple[Window, ...], given: Options
 ) -> None:
-    """Fill `dx` a box at a time, so that there is no padded copy of it."""
-    axes = [axis or 0 for axis in layout.axes[-len(windows) :]]
-    word = word_for(dy.dtype, weight.dtype, dx.dtype)
-
-    def padded_gradient(like: Array, dy: Array, part: list[Window]) -> Array:
-        shape = list(like.shape)
-        for axis, window in zip(axes, part):
-            shape[axis] = window.size
-        values = destination(tuple(shape), word, None, (), memory_order(like))
-        spread_back(values, dy, weight, tuple(part), given)
-        return values
-
+    """Fill `dx`, with no padded copy of it."""
+    layout = layout_of(dx.shape, len(windows), given.channels_last)
+    folding = _Folding(weight, windows, given, layout, word_for(dy.dtype, weight.dtype, dx.dtype))
+    padded = math.prod(window.begin + window.size + window.end for window in windows)
+    margins = (padded - math.prod(layout.spatial)) * layout.batch * layout.channels
     if any(map(_is_mostly_unread, windows)):
-        values = padded_gradient(dx, dy, [unrolled(window) for window in windows])
-        for axis, window in zip(axes, windows):
-            cells = tap_cells(window, window.out_size, window.size, given.padding_mode)
+        folding.fill_tap_by_tap(dx, dy)
+    elif native(dx.dtype) == folding.word and margins <= 3 * BOX_ELEMENTS < dx.size:
+        folding.fill_in_place(dx, dy)
+    else:
+        folding.fill_box_by_box(dx, dy)
+
+
+class _Folding(NamedTuple):
+    weight: Array
+    windows: tuple[Window, ...]
+    options: Options
+    layout: Layout
+    word: DType
+
+    def fill_in_place(self, dx: Array, dy: Array) -> None:
+        """Add the margins of one axis after another. Each takes the corners of the later ones."""
+        axes, runs = self._axes(), self._runs()
+        spread_back(dx, dy, self.weight, self.windows, self.options)
+        for place, size in enumerate(self.layout.spatial):
+            inside = [[_Run(0, earlier, 0, 1)] for earlier in self.layout.spatial[:place]]
+            before = [run for run in runs[place] if run.first < 0]
+            after = [run for run in runs[place] if run.first >= size]
+            for margin in filter(None, (before, after)):
+                values = self._spread(dx, dy, [*inside, margin, *runs[place + 1 :]])
+                for axis, stretch in zip(axes[place + 1 :], runs[place + 1 :]):
+                    values = _fold(values, axis, stretch, dx.shape[axis])
+                _add_runs(dx, values, axes[place], margin, margin[0].first)
+
+    def fill_box_by_box(self, dx: Array, dy: Array) -> None:
+        """Each box is summed in scratch, and so is rounded only once."""
+        axes, runs, layout = self._axes(), self._runs(), self.layout
+        batch = [layout.batch] if layout.axes[0] is not None else []
+        for box in boxes((*batch, *layout.spatial), max(BOX_ELEMENTS // layout.channels, 1)):
+            images, spans = box[: len(batch)], box[len(batch) :]
+            place: list[Any] = [*images, *[slice(None)] * (dx.ndim - len(images))]
+            for axis, along in zip(axes, spans):
+                place[axis] = along
+            target, total = dx[tuple(place)], None
+            for stretches in itertools.product(*map(_stretches, runs, spans, layout.spatial)):
+                values = self._spread(target, dy[images], stretches)
+                for axis, stretch in zip(axes, stretches):
+                    values = _fold(values, axis, stretch, target.shape[axis])
+                total = values if total is None else total + values
+            target[...] = total
+
+    def fill_tap_by_tap(self, dx: Array, dy: Array) -> None:
+        values = self._spread_over(dx, dy, [unrolled(window) for window in self.windows])
+        for axis, window in zip(self._axes(), self.windows):
+            cells = tap_cells(window, window.out_size, window.size, self.options.padding_mode)
             values = _add_at(values, axis, cells, window.size)
         dx[...] = values
-        return
 
-    runs = [list(_runs(window, given.padding_mode)) for window in windows]
-    channels_first = np.moveaxis(dx, layout.axes[1], 0) if layout.axes[1] is not None else dx[None]
-    for box in boxes(channels_first.shape[1:], max(BOX_ELEMENTS // layout.channels, 1)):
-        images, spans = box[: -len(windows)], box[-len(windows) :]
-        place: list[Any] = [*images, *[slice(None)] * (dx.ndim - len(images))]
-        for axis, along in zip(axes, spans):
-            place[axis] = along
-        target, total = dx[tuple(place)], None
-        for stretches in itertools.product(*map(_stretches, runs, spans, layout.spatial)):
-            part = [_window_on(window, stretch) for window, stretch in zip(windows, stretches)]
-            values = padded_gradient(target, dy[images], part)
-            for axis, stretch in zip(axes, stretches):
-                values = _fold(values, axis, stretch, target.shape[axis])
-            total = values if total is None else total + values
-        target[...] = total
+    def _axes(self) -> list[int]:
+        return [axis or 0 for axis in self.layout.axes[-len(self.windows) :]]
+
+    def _runs(self) -> list[list[_Run]]:
+        mode = self.options.padding_mode
+        return [list(_runs(-w.begin, w.size + w.end, w.size, mode)) for w in self.windows]
+
+    def _spread(self, like: Array, dy: Array, stretches: Sequence[list[_Run]]) -> Array:
+        """The gradient to a box of the padded input."""
+        return self._spread_over(like, dy, list(map(_window_on, self.windows, stretches)))
+
+    def _spread_over(self, like: Array, dy: Array, windows: list[Window]) -> Array:
+        shape = list(like.shape)
+        for axis, window in zip(self._axes(), windows):
+            shape[axis] = window.size
+        values = destination(tuple(shape), self.word, None, (), memory_order(like))
+        spread_back(values, dy, self.weight, tuple(windows), self.options)
+        return values
 
 
 def _is_mostly_unread(window: Window) -> bool:
@@ -112,13 +166,14 @@ def _add_at(values: Array, axis: int, cells: Array, size: int) -> Array:
     return sums
 
 
-def _runs(window: Window, mode: str) -> Iterator[_Run]:
-    """Cut a padded axis into runs."""
-    size, cell, stop = window.size, -window.begin, window.size + window.end
+def _runs(cell: int, stop: int, size: int, mode: str) -> Iterator[_Run]:
+    """Cut a part of a padded axis into runs. Zeros belong to none."""
+    if mode == "zeros":
+        cell, stop = max(cell, 0), min(stop, size)
     period = size if mode == "circular" else 2 * (size - (mode == "reflect"))
     while cell < stop:
         if 0 <= cell < size:
-            run = _Run(cell, size, 0, 1)
+            run = _Run(cell, size - cell, cell, 1)
         elif mode == "replicate" or size == 1:
             run = _Run(cell, -cell, 0, 0) if cell < 0 else _Run(cell, stop - cell, size - 1, 0)
         elif (turned := cell % period) < size:
@@ -152,13 +207,22 @@ def _window_on(window: Window, stretch: list[_Run]) -> Window:
 
 def _fold(values: Array, axis: int, stretch: list[_Run], size: int) -> Array:
     """Add each run to its sources. They are summed in a run that has them all, if there is one."""
-    values, start = np.moveaxis(values, axis, 0), stretch[0].first
-    parts = {run: values[run.first - start :][: run.length] for run in stretch}
+    start, before = stretch[0].first, tuple[Any, ...]([slice(None)] * axis)
     whole = next((run for run in stretch if (run.length, run.direction) == (size, 1)), None)
-    sums = parts.pop(whole) if whole else np.zeros_like(values, shape=(size, *values.shape[1:]))
-    for (_, length, source, direction), part in parts.items():
+    if whole:
+        sums = values[(*before, slice(whole.first - start, whole.first - start + size))]
+    else:
+        sums = np.zeros_like(values, shape=(*values.shape[:axis], size, *values.shape[axis + 1 :]))
+    _add_runs(sums, values, axis, [run for run in stretch if run != whole], start)
+    return sums
+
+
+def _add_runs(sums: Array, values: Array, axis: int, runs: list[_Run], start: int) -> None:
+    """`values` begins at the cell `start` of the padded axis."""
+    sums, values = np.moveaxis(sums, axis, 0), np.moveaxis(values, axis, 0)
+    for first, length, source, direction in runs:
+        part = values[first - start :][:length]
         if direction:
             sums[source::direction][:length] += part
         else:
-            sums[source] += part.sum(0, np.float64)
-    return np.moveaxis(sums, 0, axis)
+            sums[source] += part.sum(0, np.float64) if length > 1 else part[0]

@@ -6,6 +6,9 @@ import numpy as np
 
 from fastconv._core.arrays import as_array, check_out, deliver, destination
 from fastconv._core.dtypes import Array, is_float, native
+from fastconv.grad._sums import boxes, word_for
+
+CACHED_ELEMENTS = 1 << 16
 
 Wrt: TypeAlias = str | tuple[str, ...]
 Gradients: TypeAlias = Any  # an array for one name, and a tuple of arrays for a tuple of names
@@ -102,7 +105,19 @@ def memory_order(array: Array) -> tuple[int, ...] | None:
 
 
 def unclipped(dy: Array, y: Array, bounds: tuple[float, float]) -> Array:
-    """Return `dy`, with zeros where a clip would change `y`. A value on a bound is not changed."""
+    """Return `dy`, with zeros where a clip would change `y`. A value on a bound is not changed.
+
+    `y` is a new float32 or float64 array, which is overwritten unless `dy` needs a wider one.
+    """
     with np.errstate(over="ignore"):
         low, high = np.array(bounds, np.float64).astype(y.dtype)
-    return np.where((low <= y) & (y <= high), dy, np.zeros((), dy.dtype))
+    word = word_for(dy.dtype, y.dtype)
+    result = y if word == y.dtype else np.empty_like(y, word)
+    order = memory_order(y)
+    sums, given, kept = (np.atleast_1d(array.transpose(order)) for array in (y, dy, result))
+    for box in boxes(kept.shape, CACHED_ELEMENTS):
+        passes = (low <= sums[box]) & (sums[box] <= high)
+        kept[box] = given[box]
+        bits = kept[box].view(f"i{word.itemsize}")
+        bits *= passes  # np.where is several times slower, and 0 times inf would be NaN
+    return result

@@ -1,4 +1,6 @@
+import math
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +11,11 @@ from hypothesis import strategies as st
 import fastconv
 from fastconv import grad
 from fastconv._core.windows import PADDING_MODES
-from fastconv.grad import _padding
+from fastconv.grad import _convolution, _padding, _weight
 from tests.conv.cases import convolutions
 from tests.grad.support import (
     assert_adjoint,
+    assert_like,
     assert_matches_finite_differences,
     assert_same_bits_at_any_thread_count,
     random_dy,
@@ -120,6 +123,46 @@ def test_high_precision_stays_within_its_bound(rng, x, weight):
         assert np.abs(got - expected).max() <= 2e-5 * np.abs(expected).max()
 
 
+@pytest.mark.any_isa
+@pytest.mark.parametrize("padding_mode", PADDING_MODES[1:])
+@pytest.mark.parametrize("shape", [(2, 40), (2, 20, 30), (2, 15, 12, 17)])
+def test_thin_margins_are_folded_in_place(rng, monkeypatch, padding_mode, shape):
+    monkeypatch.setattr(_padding, "BOX_ELEMENTS", math.prod(shape) // 3 - 1)
+    rank = len(shape) - 1
+    arguments = {"x": np.zeros(shape), "weight": rng.standard_normal((3, 2, *[3] * rank))}
+    arguments |= {"padding": ((2, 3), (1, 0), (1, 1))[:rank], "padding_mode": padding_mode}
+    assert_adjoint(rng, f"conv{rank}d", random_dy(rng, f"conv{rank}d", arguments), arguments, "x")
+
+
+@pytest.mark.parametrize("padding_mode", PADDING_MODES)
+@pytest.mark.parametrize(
+    ("x", "weight", "groups"), [((2, 2, 40_000), (4, 1, 500), 2), ((2, 190, 200), (21, 23), 1)]
+)
+def test_a_long_kernel_at_high_precision(rng, monkeypatch, padding_mode, x, weight, groups):
+    monkeypatch.setattr(_weight, "FFT_ELEMENTS", 15_000)
+    name = "conv1d" if groups > 1 else "conv2d"
+    arguments = {"x": abs(random_array(rng, x, np.float32)) + 3, "weight": np.zeros(weight, "f")}
+    arguments |= {"padding": "same", "padding_mode": padding_mode, "groups": groups}
+    call = partial(getattr(grad, name), random_dy(rng, name, arguments), **arguments, wrt="weight")
+    assert not routes_taken(LANES, lambda: call(precision="high"))
+    assert np.abs(call(precision="high") - call()).max() <= 2e-5 * np.abs(call()).max()
+    arguments["x"].flat[0] = np.inf
+    np.testing.assert_array_equal(np.isfinite(call(precision="high")), np.isfinite(call()))
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_clip_takes_a_few_images_at_a_time(rng, monkeypatch, dtype):
+    shapes = {"x": (5, 2, 6, 7), "weight": (3, 2, 1, 1), "bias": (3,), "residual": (5, 3, 6, 7)}
+    arrays = {key: random_array(rng, shape, dtype) for key, shape in shapes.items()}
+    dy = rng.standard_normal(shapes["residual"])
+    call = partial(grad.conv2d, dy, **arrays, clip=(0, 1), wrt=tuple(shapes))
+    expected = call()
+    monkeypatch.setattr(_convolution, "CLIPPED_ELEMENTS", 300)
+    for got, whole in zip(call(), expected):
+        assert_like(got, whole)
+
+
 @all_lanes
 def test_inf_reaches_only_the_taps_that_read_it(lanes):
     x = np.ones((2, 19), np.float32)
@@ -190,6 +233,8 @@ def test_a_clip_passes_none_where_it_clipped():
     [
         ((1, 2, 2000, 2000), (2, 2, 3, 3), {"padding_mode": "reflect"}),
         ((1, 1, 1, 6_000_000), (1, 1, 1, 5), {"padding_mode": "circular"}),
+        ((30, 2, 300, 300), (2, 2, 3, 3), {"clip": (0, 6)}),
+        ((1, 1, 1500, 1500), (1, 1, 21, 21), {"precision": "high"}),
         ((2, 640, 4, 4), (640, 640, 3, 3), {}),
     ],
     ids=str,
