@@ -11,12 +11,13 @@ Examples
 [array([[[3., 4.]]])]
 """
 
-from fastconv.onnx import _conv, _matmul, _pool, _sample
+from fastconv.onnx import _conv, _matmul, _pool, _resize, _sample
 
 __all__ = ["OPS"]
 
 OPS = [
     _conv.Conv,
+    _conv.ConvInteger,
     _conv.ConvTranspose,
     _matmul.Gemm,
     _matmul.MatMul,
@@ -27,6 +28,7 @@ OPS = [
     _pool.GlobalMaxPool,
     _pool.MaxPool,
     _pool.MaxUnpool,
+    _resize.Resize,
     _sample.AffineGrid,
     _sample.GridSample,
 ]

@@ -1,6 +1,8 @@
-"""Conv and ConvTranspose."""
+"""Conv, ConvInteger and ConvTranspose."""
 
 from typing import Any
+
+import numpy as np
 
 from fastconv._core.dtypes import Array
 from fastconv.onnx._operator import Operator, Outputs, Sizes, check_rank, window_options
@@ -21,6 +23,25 @@ class Conv(Operator):
         convolve = self._of_rank("conv", x)
         _check_kernel_shape(kernel_shape, weight)
         return (convolve(x, weight, bias, groups=group, **window_options(x, **window)),)
+
+
+class ConvInteger(Operator):
+    def _run(
+        self,
+        x: Array,
+        weight: Array,
+        x_zero_point: Array | None = None,
+        w_zero_point: Array | None = None,
+        *,
+        group: int,
+        kernel_shape: Sizes,
+        **window: Any,
+    ) -> Outputs:
+        convolve = self._of_rank("conv", x)
+        _check_kernel_shape(kernel_shape, weight)
+        x = _centred(x, x_zero_point, "x_zero_point", 1)
+        weight = _centred(weight, w_zero_point, "w_zero_point", len(weight))
+        return (convolve(x, weight, groups=group, **window_options(x, **window)),)
 
 
 class ConvTranspose(Operator):
@@ -49,6 +70,18 @@ class ConvTranspose(Operator):
             extras = output_padding or [0] * len(ones)
             options |= _cropping(whole[2:], wanted, extras, options["padding"] == "same")
         return (convolve(x, weight, bias, **options),)
+
+
+def _centred(operand: Array, zero_point: Array | None, name: str, channels: int) -> Array:
+    """Subtract the zero point first, so that padding counts as that value."""
+    if zero_point is None:
+        return operand
+    if zero_point.ndim > 1 or zero_point.size not in (1, channels):
+        each = f", or one for each of the {channels} filters" if channels > 1 else ""
+        raise ValueError(f"{name} has shape {zero_point.shape}, but must be one value{each}")
+    per_channel = zero_point.reshape(-1, *[1] * (operand.ndim - 1))
+    centred: Array = np.subtract(operand, per_channel, dtype=np.int16)
+    return centred
 
 
 def _check_kernel_shape(kernel_shape: Sizes, weight: Array) -> None:

@@ -21,11 +21,12 @@ from fastconv.onnx import OPS  # noqa: E402
 
 pytestmark = pytest.mark.any_isa
 
-# How many single-node tests onnx 1.24 has: 129 in all.
+# How many single-node tests onnx 1.24 has: 170 in all.
 NODE_TEST_COUNTS = {
     "AffineGrid": 4,
     "AveragePool": 24,
     "Conv": 6,
+    "ConvInteger": 2,
     "ConvTranspose": 11,
     "Gemm": 22,
     "GlobalAveragePool": 2,
@@ -36,6 +37,7 @@ NODE_TEST_COUNTS = {
     "MaxPool": 19,
     "MaxUnpool": 4,
     "QLinearMatMul": 8,
+    "Resize": 39,
 }
 # It contradicts ONNX Runtime and PyTorch, and has a test of its own below.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
