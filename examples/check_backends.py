@@ -28,7 +28,7 @@ def main() -> None:
             continue
         backend = importlib.import_module(f"backends.{library}_backend").BACKEND
         print(f"== {library} {importlib.metadata.version(library)} ==\n")
-        print(check_backend(backend, arguments.ops, arguments.dtypes), end="\n\n")
+        print(check_backend(backend, arguments.ops, arguments.dtypes, isolate=True), end="\n\n")
 
 
 if __name__ == "__main__":

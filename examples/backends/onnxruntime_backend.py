@@ -23,7 +23,7 @@ MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
 onnxruntime.disable_telemetry_events()
 
 
-def run(op: str, *arrays: Array, outputs: int = 1, **options: Any) -> list[Array]:
+def run(op: str, *arrays: Array | None, outputs: int = 1, **options: Any) -> list[Array]:
     """Run one node, whose attributes are given by torch's names where they have one."""
     attributes = {ATTRIBUTES.get(name, name): value for name, value in options.items()}
     padding = attributes.pop("padding", "valid")
@@ -34,10 +34,11 @@ def run(op: str, *arrays: Array, outputs: int = 1, **options: Any) -> list[Array
     if "Pool" in op or "Unpool" in op:
         attributes.setdefault("strides", attributes["kernel_shape"])
 
-    feeds = {f"input{i}": array for i, array in enumerate(arrays)}
+    inputs = ["" if array is None else f"input{i}" for i, array in enumerate(arrays)]
+    feeds = {name: array for name, array in zip(inputs, arrays) if name}
     names = [f"output{i}" for i in range(outputs)]
     graph = helper.make_graph(
-        [helper.make_node(op, feeds, names, **attributes)],
+        [helper.make_node(op, inputs, names, **attributes)],
         op,
         [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
@@ -108,6 +109,32 @@ def affine_grid(theta: Array, size: Sizes, **options: Any) -> Array:
     return run("AffineGrid", theta, np.array(size), **options)[0]
 
 
+def interpolate(
+    x: Array,
+    size: Sizes | None = None,
+    scale_factor: tuple[float, ...] | None = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    recompute_scale_factor: bool = False,
+    antialias: bool = False,
+) -> Array:
+    if mode in ("area", "lanczos"):
+        raise NotImplementedError(f"ONNX has no mode {mode}")
+    if recompute_scale_factor:
+        size = tuple(int(n * factor) for n, factor in zip(x.shape[2:], scale_factor))
+    centres = "asymmetric" if mode == "nearest" else "half_pixel"
+    attributes = {
+        "mode": "nearest" if "nearest" in mode else "cubic" if "cubic" in mode else "linear",
+        "coordinate_transformation_mode": "align_corners" if align_corners else centres,
+        "nearest_mode": "floor" if mode == "nearest" else "round_prefer_ceil",
+    }
+    if antialias:
+        attributes |= {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
+    if size is None:
+        return run("Resize", x, None, np.float32([1, 1, *scale_factor]), **attributes)[0]
+    return run("Resize", x, None, None, np.array([*x.shape[:2], *size]), **attributes)[0]
+
+
 def matmul(a: Array, b: Array) -> Array:
     return run("MatMulInteger" if a.itemsize == 1 else "MatMul", a, b)[0]
 
@@ -123,5 +150,6 @@ BACKEND = {
     **{f"{name}{rank}d": partial(f, rank) for name, f in RANKED.items() for rank in (1, 2, 3)},
     "grid_sample": grid_sample,
     "affine_grid": affine_grid,
+    "interpolate": interpolate,
     "matmul": matmul,
 }

@@ -47,6 +47,7 @@ def arithmetic_of(x: DType, weight: DType, wanted: DType | None) -> Arithmetic:
         if wanted is not None and wanted.itemsize > sums.itemsize:
             sums = wanted if wanted.kind == sums.kind else INT64
 
+    word: DType
     if sums.itemsize == 8:
         word, has_pairs = FLOAT64 if is_float(sums) else INT64, False
     elif is_float(sums):

@@ -9,159 +9,147 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import fastconv
-from fastconv._core.dtypes import Array, DType, is_float
+from fastconv._core.dtypes import FLOAT32, Array, DType, is_float
+from fastconv.testing import _positions, _sums
+from fastconv.testing._floats import FORMATS, growth, half_ulp, least_normal, magnitude, widen
 from fastconv.testing._ops import Call
 
-# Each float's significant bits, and the exponent that `frexp` gives its least normal number.
-_FORMATS = {
-    "float16": (11, -13),
-    "bfloat16": (8, -125),
-    "float32": (24, -125),
-    "float64": (53, -1021),
-}
+# At high precision, float32 may err by this share of the largest result. Other floats scale with
+# their epsilon, but bfloat16's share would pass a result of zeros.
+_HIGH_SHARE, _MOST_HIGH_SHARE = 2e-5, 0.2
 
 
 class Expected(NamedTuple):
     dtype: DType  # of the result
     values: Array  # float64, or exact integers
     tolerance: Array
-    indices: Array | None
-
-
-class _Filter(NamedTuple):
-    """An interpolation's weights along one axis."""
-
-    taps: int
-    gain: float  # the largest sum of their magnitudes
-    slope: float  # the largest sum of their derivatives' magnitudes
-    roundings: int  # the error of each, in unit roundoffs; a cubic's terms reach 6 and cancel
-
-
-_FILTERS = {"bilinear": _Filter(2, 1.0, 2.0, 1), "bicubic": _Filter(4, 1.375, 3.0, 32)}
-# Roundings on the way to a coordinate: shifting and scaling it, and folding it for reflection.
-_COORDINATE_ROUNDINGS = 8
+    indices: Array | None = None
+    noise: Array | None = None  # the size of each element's error, if the errors are random
+    counting_overhang: Array | None = None  # the values if an average counts `ceil_mode`'s
 
 
 @np.errstate(all="ignore")
-def expect(call: Call) -> Expected:
+def expect(call: Call, precision: str) -> Expected:
     """Compute the expected result. fastconv refuses a malformed call here."""
     values, indices = _split(call.evaluate(*call.arrays))
     dtype, family = values.dtype, call.op.family
-    if is_float(dtype) or family == "grid_sample":
-        values, _ = _split(call.evaluate(*map(_widen, call.arrays)))
-    if "max" in family or not (is_float(dtype) or family == "grid_sample"):
-        return Expected(dtype, values, np.zeros(values.shape), indices)
+    arrays = call.arrays
+    is_bounded = is_float(dtype) or _interpolates(call)
+    if is_bounded:
+        arrays = tuple(map(widen, arrays))
+        values, _ = _split(call.evaluate(*arrays))
+    expected = Expected(dtype, values, np.zeros(values.shape), indices)
+    if family == "avg_pool" and _has_overhang(call):
+        cells = math.prod(call.per_axis("kernel_size", 1).tolist())
+        other = call.evaluate(*arrays, divisor_override=cells)
+        expected = expected._replace(counting_overhang=other)
+    copies = "unpool" in family or ("max" in family and not call.op.is_gradient)
+    if copies or not is_bounded:
+        return expected
 
     # A float64 expectation errs as much as the result that it judges.
     unit = 2 * 2.0**-53 if dtype == np.float64 else 2.0**-24
-    error = _ERRORS[family](call, unit) + np.zeros(values.shape)
-    copies = call.options.get("mode") == "nearest"
-    if not is_float(dtype):  # an undefined point reads the fill, which is 0
-        values = np.nan_to_num(values)
-        if copies:
-            return Expected(dtype, values, error, None)
-        limits = np.iinfo(dtype)
-        return Expected(dtype, values.clip(limits.min, limits.max), error + 0.5, None)
-    if len(call.arrays) == 3:  # the sum may be stored before the bias is added
-        bias = _magnitude(call.arrays[2]).reshape(-1, *[1] * call.op.rank)
-        error += _half_ulp(np.abs(values) + bias + error, dtype)
-    if not copies:
-        error += np.finfo(np.float64 if dtype == np.float64 else np.float32).tiny  # underflow
-        error += _half_ulp(np.abs(values) + error, dtype)
-    rounded = values.astype(dtype).astype(np.float64)
-    finite = np.isfinite(rounded)
-    return Expected(dtype, np.where(finite, values, rounded), np.where(finite, error, 0.0), None)
-
-
-def positions(call: Call) -> Array:
-    """Return the pixel coordinates of a `grid_sample` call, as (N, 1, *size, rank)."""
-    x, grid = call.arrays
-    lengths = np.array(x.shape[:1:-1])
-    radius = (lengths - bool(call.options.get("align_corners"))) / 2
-    return np.asarray(grid.astype(np.float64)[:, None] * radius + (lengths - 1) / 2)
+    if family in ("grid_sample", "interpolate") or call.op.name == "affine_grid":
+        return _interpolated(call, expected, unit)
+    return _summed(call, expected, unit, precision == "high" and call.op.multiplies)
 
 
 def _split(result: Any) -> tuple[Array, Array | None]:
     return result if isinstance(result, tuple) else (np.asarray(result), None)
 
 
-def _widen(array: Array) -> Array:
-    return array.astype(np.float64) if is_float(array.dtype) or array.itemsize < 4 else array
+def _is_nearest(call: Call) -> bool:
+    default = "nearest" if call.op.family == "interpolate" else ""
+    return bool(call.options.get("mode", default).startswith("nearest"))
 
 
-def _magnitude(array: Array) -> Array:
-    """Leave out NaN and inf: the results that they reach are compared exactly."""
-    return np.nan_to_num(np.abs(array.astype(np.float64)), posinf=0)
-
-
-def _half_ulp(magnitude: Array, dtype: DType) -> Array:
-    bits, least = _FORMATS[dtype.name]
-    exponent = np.frexp(np.maximum(magnitude, 2.0 ** (least - 1)))[1]
-    return np.asarray(np.ldexp(0.5, exponent - bits))
-
-
-def _growth(roundings: Any, unit: float) -> Any:
-    """Bound the relative error of so many roundings in a row."""
-    return np.expm1(roundings * unit)
-
-
-def _products_error(call: Call, unit: float) -> Any:
-    terms = call.evaluate(*(np.ones(array.shape) for array in call.arrays))
-    return _growth(terms, unit) * call.evaluate(*map(_magnitude, call.arrays))
-
-
-def _average_error(call: Call, unit: float) -> Any:
-    (x,), rank = call.arrays, call.op.rank
-    mean = np.abs(call.evaluate(_magnitude(x)))
-    if call.op.family == "avg_pool":
-        cells = math.prod(call.per_axis("kernel_size", 1).tolist())
-    else:
-        sizes = zip(x.shape[-rank:], mean.shape[-rank:])
-        cells = math.prod(min(length, length // max(size, 1) + 2) for length, size in sizes)
-    # Each axis may multiply by a rounded reciprocal of its own.
-    return _growth(cells + 2 * rank, unit) * mean
-
-
-def _affine_error(call: Call, unit: float) -> Any:
-    (theta,) = call.arrays
-    batch, rank, terms = theta.shape
-    rows = _magnitude(theta).sum(-1).reshape(batch, *[1] * rank, rank)  # positions lie within ±1
-    return _growth(terms + _COORDINATE_ROUNDINGS, unit) * rows
-
-
-def _sampling_error(call: Call, unit: float) -> Any:
-    x, grid = call.arrays
-    rank, lengths = x.ndim - 2, np.array(x.shape[:1:-1])
-    mode = call.options.get("mode", "bilinear")
-    reflected = call.options.get("padding_mode") == "reflection"
-    position = np.nan_to_num(positions(call))
-    # Unless it is reflected, a point further out than this reads one value however it is rounded.
-    distance = np.abs(position) if reflected else np.minimum(np.abs(position), lengths + 3)
-    shift = _COORDINATE_ROUNDINGS * unit * (distance + lengths)
-
-    reach = 2 if mode == "bicubic" else 1
-    nearby = getattr(fastconv, f"max_pool{rank}d")(_magnitude(x), 2 * reach + 1, 1, reach)
-    padding_mode = "reflection" if reflected else "border"
-    aligned = call.options.get("align_corners", False)
-    largest = np.nan_to_num(
-        fastconv.grid_sample(nearby, _widen(grid), "nearest", padding_mode, aligned)
+def _interpolates(call: Call) -> bool:
+    return call.op.family == "grid_sample" or (
+        call.op.family == "interpolate" and not (_is_nearest(call) and call.arrays[0].itemsize > 2)
     )
 
-    if mode == "nearest":  # a point that is all but halfway may fall to either side
-        from_tie = np.abs(position % 1 - 0.5)
-        return 2 * largest * ((from_tie > 0) & (from_tie <= shift)).any(-1)
-    taps, gain, slope, roundings = _FILTERS[mode]
-    weights = (slope * shift + taps * roundings * unit).sum(-1) * gain ** (rank - 1)
-    return largest * (weights + _growth(taps**rank + rank, unit) * gain**rank)
+
+def _has_overhang(call: Call) -> bool:
+    get = call.options.get
+    return bool(get("ceil_mode") and get("count_include_pad", True) and not get("divisor_override"))
 
 
-_ERRORS = {
-    "conv": _products_error,
-    "conv_transpose": _products_error,
-    "matmul": _products_error,
-    "avg_pool": _average_error,
-    "adaptive_avg_pool": _average_error,
-    "grid_sample": _sampling_error,
-    "affine_grid": _affine_error,
-}
+def _interpolated(call: Call, expected: Expected, unit: float) -> Expected:
+    dtype, values = expected[:2]
+    if call.op.family == "interpolate":
+        error = _positions.resizing_error(call, unit, values.shape)
+    else:
+        error = {
+            "affine_grid": _positions.affine_error,
+            "grid_sample": _positions.sampling_error,
+            "grad.grid_sample": _positions.sampling_gradient_error,
+        }[call.op.name](call, unit)
+    error = error + expected.tolerance
+    if not is_float(dtype):  # an undefined point reads the fill, which is 0
+        values = np.nan_to_num(values)
+        if not _is_nearest(call):
+            values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+            # Resizing may round bytes after each pass, or work in fixed point.
+            error += 1.5 if call.op.family == "interpolate" and dtype.itemsize == 1 else 0.5
+        return Expected(dtype, values, error)
+    if call.op.is_gradient or not _is_nearest(call):
+        error += _underflow(1, dtype)
+        error += half_ulp(np.abs(values) + error, dtype)
+    return _with_tolerance(expected, error)
+
+
+def _summed(call: Call, expected: Expected, unit: float, is_high: bool) -> Expected:
+    dtype, size = expected.dtype, magnitude(expected.values)
+    sums = _sums_of(call)
+    error, noise = growth(sums.roundings, unit) * sums.magnitudes + expected.tolerance, None
+    norms = sums.magnitudes / np.sqrt(np.maximum(sums.roundings, 1))  # squares may underflow
+    if sums.norms is not None:
+        norms = np.fmax(sums.norms, norms)
+        # Terms of one sign make partial sums as large as the result.
+        noise = unit * np.sqrt(sums.roundings) * np.hypot(norms, size)
+    if is_high:
+        share = min(_HIGH_SHARE * 2.0 ** (24 - FORMATS[dtype.name][0]), _MOST_HIGH_SHARE)
+        largest = max(size.max(initial=0), magnitude(norms).max(initial=0))
+        plain = error if noise is None else np.minimum(error, 8 * noise)
+        error, noise = np.maximum(share * largest, plain), None
+
+    bias: Any = 0
+    rounding = _underflow(sums.roundings, dtype)
+    if call.has_bias and not call.op.is_gradient:  # the sum may be stored before the bias is added
+        bias = magnitude(call.arrays[2]).reshape(-1, *[1] * call.op.rank)
+        rounding = rounding + half_ulp(size + bias + error, dtype)
+    rounding = rounding + half_ulp(size + error + rounding, dtype)
+    error = error + rounding
+    if sums.are_exact and not is_high:
+        is_exact = sums.magnitudes < 1 / unit
+        fits = expected.values.astype(dtype).astype(np.float64) == expected.values
+        fits &= size + bias <= 2.0 ** FORMATS[dtype.name][0]
+        error, noise = np.where(is_exact, rounding * ~fits, error), None
+    return _with_tolerance(expected, error, None if noise is None else noise + rounding)
+
+
+def _sums_of(call: Call) -> _sums.Sums:
+    if call.op.multiplies:
+        return _sums.products(call)
+    if call.op.family == "affine_grid":
+        return _sums.affine_gradient(call)
+    return _sums.pooling_gradient(call) if call.op.is_gradient else _sums.averages(call)
+
+
+def _underflow(roundings: Any, dtype: DType) -> Any:
+    """Each rounding may lose a subnormal's last bit. Instructions for bfloat16 flush them whole."""
+    if dtype.name == "bfloat16":
+        return least_normal(dtype)
+    least = np.finfo(dtype if dtype == np.float64 else FLOAT32).smallest_subnormal
+    return np.maximum(roundings, 256) * float(least)
+
+
+def _with_tolerance(expected: Expected, error: Array, noise: Array | None = None) -> Expected:
+    """A value that overflows the result's dtype must be inf."""
+    rounded = expected.values.astype(expected.dtype).astype(np.float64)
+    finite = np.isfinite(rounded)
+    return expected._replace(
+        values=np.where(finite, expected.values, rounded),
+        tolerance=np.where(finite, error, 0.0),
+        noise=None if noise is None else np.asarray(noise),
+    )

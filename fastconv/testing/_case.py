@@ -1,14 +1,25 @@
 """One call, with its expected result."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import copy
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
 
 from fastconv._core.arrays import as_native
-from fastconv._core.dtypes import Array
-from fastconv.testing._bounds import expect
-from fastconv.testing._corners import corners
+from fastconv._core.dtypes import Array, DType
 from fastconv.testing._judge import Fault, Judge
-from fastconv.testing._ops import OPS, Call, require_torch_signature, unknown
+from fastconv.testing._memory import duplicate
+from fastconv.testing._ops import GRAD, OPS, Call, require_torch_signature, unknown
+
+
+class Source(Hashable, Protocol):
+    def make(self) -> Call: ...
+
+
+@lru_cache(maxsize=2)
+def _judge_of(source: Source, precision: str) -> Judge:
+    """The catalogue's arrays would fill gigabytes, so only those in use are kept."""
+    return Judge.of(source.make(), precision)
 
 
 class Case:
@@ -19,7 +30,8 @@ class Case:
     Parameters
     ----------
     op : str
-        The operation's name in `torch.nn.functional`, or ``"matmul"``.
+        The operation's name in `torch.nn.functional`, or ``"matmul"``. A gradient's is as in
+        ``"grad.conv2d"``, and its arguments are those of `fastconv.grad`.
     *args : array_like
         Its arrays, in torch's order.
     **options
@@ -59,18 +71,52 @@ class Case:
             OPS[op], tuple(as_native(array, "an argument").copy("K") for array in args), options
         )
         require_torch_signature(call)
-        expected = expect(call)
-        self._judge = Judge(call, expected, corners(call, expected))
-        self.id = f"{op}-{call.arrays[0].dtype.name}"
-        self.op, self.options = op, options
-        self.dtype, self.tolerance = expected.dtype, expected.tolerance
-        values, indices = expected.values, expected.indices
-        self.expected = values if indices is None else (values, indices)
-        self.corner = "; ".join(corner.name for corner in self._judge.corners) or None
+        self.id, self.op, self.options = f"{op}-{call.arrays[0].dtype.name}", op, options
+        self._precision = "highest"
+        self._source: Judge | Source = Judge.of(call, "highest")
+
+    @classmethod
+    def _lazy(cls, name: str, options: dict[str, Any], source: Source, precision: str) -> "Case":
+        """Make a case whose arrays are made, or read, when they are needed."""
+        case = cls.__new__(cls)
+        case.id, case.op, case.options = name, name.partition("-")[0], options
+        case._source, case._precision = source, precision
+        return case
+
+    def _at(self, precision: str | None) -> "Case":
+        """Return the same call, as it is judged at a precision."""
+        if precision is None or as_precision(precision) == self._precision:
+            return self
+        case = copy.copy(self)
+        case._source, case._precision = Judge.of(self._judge.call, precision), precision
+        vars(case).pop("corner", None)
+        return case
+
+    @property
+    def _judge(self) -> Judge:
+        source = self._source
+        return source if isinstance(source, Judge) else _judge_of(source, self._precision)
 
     @property
     def args(self) -> tuple[Array, ...]:
-        return tuple(array.copy("K") for array in self._judge.call.arrays)
+        return tuple(map(duplicate, self._judge.call.arrays))
+
+    @property
+    def dtype(self) -> DType:
+        return self._judge.expected.dtype
+
+    @property
+    def expected(self) -> Array | tuple[Array, Array]:
+        _, values, _, indices = self._judge.expected[:4]
+        return values if indices is None else (values, indices)
+
+    @property
+    def tolerance(self) -> Array:
+        return self._judge.expected.tolerance
+
+    @cached_property
+    def corner(self) -> str | None:
+        return "; ".join(corner.name for corner in self._judge.corners) or None
 
     @property
     def __name__(self) -> str:
@@ -79,21 +125,22 @@ class Case:
     def __repr__(self) -> str:
         return f"<Case {self.id}>"
 
-    def check(self, backend: Any) -> None:
-        """Run the case, and raise AssertionError unless it passes, be it on a corner.
+    def check(self, backend: Any, *, precision: str | None = None) -> None:
+        """Run the case once, and raise AssertionError unless it passes, be it on a corner.
 
-        `backend` is as for `check_backend`, or is the one function.
+        `backend` and `precision` are as for `check_backend`, but the one function will do too. The
+        precision is by default that which `cases` was given.
         """
         __tracebackhide__ = True
         function = function_of(backend, self.op) or backend
         if not callable(function):
             raise ValueError(f"the backend has no function named {self.op}")
-        self._raise(self._judge.run(function))
+        self._raise(self._at(precision)._judge.run(function))
 
-    def check_result(self, result: Any) -> None:
+    def check_result(self, result: Any, *, precision: str | None = None) -> None:
         """Raise AssertionError unless `result` has the right shape, dtype and values."""
         __tracebackhide__ = True
-        self._raise(self._judge.compare(result))
+        self._raise(self._at(precision)._judge.compare(result))
 
     def _raise(self, fault: Fault | None) -> None:
         __tracebackhide__ = True
@@ -101,8 +148,20 @@ class Case:
             raise AssertionError(f"{self.id}: {fault.message}") from fault.error
 
 
+def as_precision(precision: Any) -> str:
+    if not isinstance(precision, str) or precision not in ("highest", "high"):
+        raise ValueError(f"precision must be 'highest' or 'high', got {precision!r}")
+    return precision
+
+
+def member(namespace: Any, name: str) -> Any:
+    return namespace.get(name) if isinstance(namespace, Mapping) else getattr(namespace, name, None)
+
+
 def function_of(backend: Any, op: str) -> Callable[..., Any] | None:
-    function = backend.get(op) if isinstance(backend, Mapping) else getattr(backend, op, None)
+    function = member(backend, op) if isinstance(backend, Mapping) or "." not in op else None
+    if function is None and op.startswith(GRAD):
+        function = member(member(backend, "grad"), op.removeprefix(GRAD))
     if function is not None and not callable(function):
         raise TypeError(f"the backend's {op} must be a function, got {type(function).__name__}")
     return function

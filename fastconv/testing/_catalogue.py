@@ -4,29 +4,40 @@ import fnmatch
 import importlib
 import importlib.util
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from fastconv._core.arguments import as_dtype, as_int
-from fastconv._core.dtypes import DType
-from fastconv.testing import _pool_cases, _product_cases, _sample_cases
-from fastconv.testing._case import Case
-from fastconv.testing._draw import Draw
-from fastconv.testing._ops import OPS, unknown
+from fastconv._core.dtypes import DType, is_float
+from fastconv.testing import (
+    _pool_cases,
+    _pool_layers,
+    _product_cases,
+    _product_layers,
+    _resize_cases,
+    _sample_cases,
+    _sample_layers,
+)
+from fastconv.testing._case import Case, as_precision
+from fastconv.testing._draw import Drafts, Draw
+from fastconv.testing._ops import GRAD, OPS, unknown
+from fastconv.testing._recipe import Recipe, gradients
 
-_FAMILIES = {
-    "conv": _product_cases.convolution,
-    "conv_transpose": _product_cases.convolution,
-    "matmul": _product_cases.matmul,
-    "max_pool": _pool_cases.sliding,
-    "avg_pool": _pool_cases.sliding,
-    "adaptive_max_pool": _pool_cases.adaptive,
-    "adaptive_avg_pool": _pool_cases.adaptive,
-    "max_unpool": _pool_cases.unpooling,
-    "grid_sample": _sample_cases.grid_sample,
-    "affine_grid": _sample_cases.affine_grid,
+# Exported vectors keep their values, so a family's first source must not change what it draws.
+_FAMILIES: dict[str, list[Callable[[Draw, str], Drafts]]] = {
+    "conv": [_product_cases.convolution, _product_layers.convolution],
+    "conv_transpose": [_product_cases.convolution, _product_layers.convolution],
+    "matmul": [_product_cases.matmul, _product_layers.matmul],
+    "max_pool": [_pool_cases.sliding, _pool_layers.sliding],
+    "avg_pool": [_pool_cases.sliding, _pool_layers.sliding],
+    "adaptive_max_pool": [_pool_cases.adaptive, _pool_layers.adaptive],
+    "adaptive_avg_pool": [_pool_cases.adaptive, _pool_layers.adaptive],
+    "max_unpool": [_pool_cases.unpooling, _pool_layers.unpooling],
+    "grid_sample": [_sample_cases.grid_sample, _sample_layers.grid_sample],
+    "affine_grid": [_sample_cases.affine_grid, _sample_layers.affine_grid],
+    "interpolate": [_resize_cases.interpolate],
 }
 _USUAL_DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int32", "int64")
 _DTYPES = (*_USUAL_DTYPES, "int16", "uint16", "uint32", "uint64")
@@ -34,19 +45,24 @@ _DTYPES = (*_USUAL_DTYPES, "int16", "uint16", "uint32", "uint64")
 Names = str | Iterable[str] | None
 
 
-def cases(ops: Names = None, dtypes: Any = None, seed: int = 0) -> list[Case]:
+def cases(
+    ops: Names = None, dtypes: Any = None, seed: int = 0, *, precision: str = "highest"
+) -> list[Case]:
     """Generate test cases, ready for ``pytest.mark.parametrize``.
 
     Parameters
     ----------
     ops : str or iterable of str, optional
         Names such as ``"conv2d"``, or patterns such as ``"*pool2d"``. By default, all.
+        Gradients match only a pattern that starts as theirs do, such as ``"grad.*"``.
     dtypes : dtype or iterable of dtypes, optional
         Floats and integers. By default float16, float32, float64, int8, uint8, int32 and int64,
         and bfloat16 if ``ml_dtypes`` is installed. Each operation takes those that it has.
     seed : int
         Changes the random values, and neither the shapes nor the ids. A case's values do not
         depend on which other cases are chosen.
+    precision : {"highest", "high"}
+        With ``"high"``, convolutions and products may err as Winograd's algorithm and the FFT do.
 
     Returns
     -------
@@ -58,7 +74,7 @@ def cases(ops: Names = None, dtypes: Any = None, seed: int = 0) -> list[Case]:
     [<Case conv2d-float32-tiny>, <Case conv2d-float32-plain>]
     """
     patterns = listed(ops)
-    return generate(choose_ops(patterns), patterns, dtypes, seed)
+    return generate(choose_ops(patterns), patterns, dtypes, seed, precision)
 
 
 def listed(ops: Names) -> list[str]:
@@ -72,15 +88,23 @@ def listed(ops: Names) -> list[str]:
 
 def choose_ops(patterns: list[str]) -> list[str]:
     for pattern in patterns:
-        if not fnmatch.filter(OPS, pattern):
+        if not any(_matches(op, pattern) for op in OPS):
             raise unknown("operation", pattern, OPS)
-    return [op for op in OPS if any(fnmatch.fnmatch(op, pattern) for pattern in patterns)]
+    return [op for op in OPS if any(_matches(op, pattern) for pattern in patterns)]
 
 
-def generate(ops: list[str], required: list[str], dtypes: Any, seed: int) -> list[Case]:
+def _matches(op: str, pattern: str) -> bool:
+    may_match = pattern == "*" or pattern.startswith("grad") or not op.startswith(GRAD)
+    return may_match and fnmatch.fnmatch(op, pattern)
+
+
+def generate(
+    ops: list[str], required: list[str], dtypes: Any, seed: int, precision: str
+) -> list[Case]:
     """Make the cases of `ops`, and refuse to leave one that is `required` by name without any."""
-    chosen, seed = _choose_dtypes(dtypes), as_int(seed, "seed", 0)
-    found = [case for op in ops for dtype in chosen for case in _cases_of(op, dtype, seed)]
+    chosen, seed = choose_dtypes(dtypes), as_int(seed, "seed", 0)
+    precision = as_precision(precision)
+    found = [c for op in ops for dtype in chosen for c in _cases_of(op, dtype, seed, precision)]
     covered = {case.op for case in found}
     if bare := [op for op in ops if op not in covered and (op in required or not found)]:
         raise ValueError(f"{', '.join(bare)} has no cases of dtypes {[d.name for d in chosen]}")
@@ -89,7 +113,7 @@ def generate(ops: list[str], required: list[str], dtypes: Any, seed: int) -> lis
     return found
 
 
-def _choose_dtypes(dtypes: Any) -> list[DType]:
+def choose_dtypes(dtypes: Any) -> list[DType]:
     has_bfloat16 = importlib.util.find_spec("ml_dtypes") is not None
     if has_bfloat16:
         importlib.import_module("ml_dtypes")  # teaches NumPy the name
@@ -110,10 +134,14 @@ def _choose_dtypes(dtypes: Any) -> list[DType]:
     return [np.dtype(name) for name in dict.fromkeys(names)]
 
 
-def _cases_of(name: str, dtype: DType, seed: int) -> Iterable[Case]:
+def _cases_of(name: str, dtype: DType, seed: int, precision: str) -> Iterable[Case]:
     op = OPS[name]
+    if op.is_gradient and not is_float(dtype):
+        return
     rng = np.random.default_rng([seed, zlib.crc32(f"{name}-{dtype.name}".encode())])
-    for label, arrays, options in _FAMILIES[op.family](Draw(rng, dtype, op.rank), op.family):
-        case = Case(name, *arrays, **options)
-        case.id += f"-{label}"
-        yield case
+    draw = Draw(rng, dtype, op.rank)
+    drafts = (draft for source in _FAMILIES[op.family] for draft in source(draw, op.family))
+    for label, operands, options in gradients(op, drafts) if op.is_gradient else drafts:
+        case_id = f"{name}-{dtype.name}-{label}"
+        recipe = Recipe(op, operands, options, dtype, (seed, zlib.crc32(case_id.encode())))
+        yield Case._lazy(case_id, options, recipe, precision)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastconv._core.dtypes import Array
-from fastconv.testing._bounds import Expected, positions
+from fastconv._core.dtypes import Array, is_float
+from fastconv.testing._bounds import Expected, expect
+from fastconv.testing._floats import least_normal, magnitude
 from fastconv.testing._ops import Call
+from fastconv.testing._positions import positions
 
 
 class Corner(NamedTuple):
@@ -19,7 +21,12 @@ class Corner(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def corners(call: Call, expected: Expected) -> list[Corner]:
+def corners(call: Call, expected: Expected, precision: str) -> list[Corner]:
+    if call.op.is_gradient:  # where a disputed element's gradient goes is disputed too
+        return [
+            corner if corner.disputed is None else corner._replace(disputed=np.True_)
+            for corner in corners(call.forward, _forward_result(call), precision)
+        ]
     found = [
         corner
         for family, find in _FINDERS.items()
@@ -27,6 +34,8 @@ def corners(call: Call, expected: Expected) -> list[Corner]:
         for corner in find(call, expected)
         if corner.disputed is None or corner.disputed.any()
     ]
+    if precision == "high" and call.op.multiplies and is_float(expected.dtype):
+        found += _transformed(call, expected)
     if any(array.size == 0 for array in (*call.arrays, expected.values)):
         # torch gives a convolution with no input channels no output channels either.
         has_batch = call.op.rank > 0 and len(call.arrays[0]) > 0
@@ -34,6 +43,24 @@ def corners(call: Call, expected: Expected) -> list[Corner]:
     if call.op.rank and call.arrays[0].ndim == call.op.rank + 1:
         found.append(Corner("no batch axis"))
     return found
+
+
+def _forward_result(gradient: Call) -> Expected:
+    """As much of it as the corners need, which is no tolerance."""
+    call = gradient.forward
+    if "max_pool" in call.op.family:
+        return expect(call._replace(options=call.options | {"return_indices": True}), "highest")
+    values = np.asarray(call.evaluate(*call.arrays))
+    return Expected(values.dtype, values.astype(np.float64), np.zeros(()))
+
+
+def _transformed(call: Call, expected: Expected) -> Iterator[Corner]:
+    """A transform subtracts and scales its inputs, which harms those at the ends of the range."""
+    sizes = [magnitude(array) for array in call.arrays]
+    if any(0 < size.max(initial=0) < 2**10 * least_normal(expected.dtype) for size in sizes):
+        yield Corner("subnormals in a transform", np.True_)
+    if call.op.family != "matmul" and np.isinf(expected.values).any():
+        yield Corner("an inf in a transform", np.isinf(expected.values))
 
 
 def _finite(array: Array) -> bool:
@@ -61,7 +88,7 @@ def _maximum(call: Call, expected: Expected) -> Iterator[Corner]:
         yield Corner("the index of a window with no data", expected.indices < 0)
         # A stable sort ranks the last of equal values highest, and fastconv finds the first.
         ranks = x.astype(values.dtype).argsort(axis=None, kind="stable").argsort()
-        _, last = call.evaluate(ranks.reshape(x.shape))
+        _, last = call.evaluate(ranks.reshape(x.shape), return_indices=True)
         yield Corner("the index of equal maxima", last != expected.indices)
 
 

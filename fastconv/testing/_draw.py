@@ -1,27 +1,28 @@
 """The arrays and arguments from which cases are made."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastconv._core.dtypes import Array, DType, is_float
+from fastconv.testing._floats import least_normal
+from fastconv.testing._memory import Layout
 
-Draft = tuple[str, tuple[Array, ...], dict[str, Any]]
+Draft = tuple[str, tuple[Any, ...], dict[str, Any]]  # a label, arrays or operands, and options
 Drafts = Iterator[Draft]
 
 # Just under, at and just over the widths of vectors and tiles.
 TAILS = (3, 7, 9, 16, 17, 31, 33, 65)
+# Those that a kernel's fast path may want, and the neighbours of the larger ones.
+MULTIPLES = (8, 32, 63, 64, 127, 128, 129, 255, 256, 257)
+
+REPEATED = "repeated"  # the label of the case that is run hundreds of times
 
 
-def draft(name: str, *arrays: Array, **options: Any) -> Draft:
+def draft(name: str, *arrays: Any, **options: Any) -> Draft:
     return name, arrays, options
-
-
-def channels_last(x: Array) -> Array:
-    """Keep the shape (N, C, *spatial), and interleave the channels in memory."""
-    return np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1)
 
 
 class Draw(NamedTuple):
@@ -62,6 +63,30 @@ class Draw(NamedTuple):
         """Floats beyond the range of any narrower dtype, which leave room for sums of products."""
         return self.rng.normal(0, math.sqrt(self.huge), shape).astype(self.dtype)
 
+    def summable(self, *shape: int) -> Array:
+        """Normal floats, or integers whose long sums of products stay in range."""
+        return self.random(*shape, bits=24 if self.dtype.itemsize == 8 else 8)
+
+    def whole(self, *shape: int) -> Array:
+        """Small whole numbers, whose sums are exact. None is 0, so each term that is lost shows."""
+        values = np.array((1, 2, 3, 4) if self.dtype.kind == "u" else (-2, -1, 1, 2), self.dtype)
+        return np.asarray(values[self.rng.integers(0, 4, shape, np.uint8)])
+
+    def offset(self, *shape: int) -> Array:
+        return (np.abs(self.rng.standard_normal(shape)) + 3).astype(self.dtype)
+
+    def subnormal(self, *shape: int) -> Array:
+        return (self.rng.uniform(-0.5, 0.5, shape) * least_normal(self.dtype)).astype(self.dtype)
+
+    @property
+    def keeps_subnormals(self) -> bool:
+        """CPUs' own instructions for bfloat16 flush them."""
+        return self.floats and self.dtype.name != "bfloat16"
+
+    def plane(self, *sizes: int) -> tuple[int, ...]:
+        """Choose among a length, a height and width, and a depth, height and width."""
+        return (sizes[:1], sizes[1:3], sizes[3:])[self.rank - 1]
+
     def plane_of_tiles(self) -> tuple[int, ...]:
         """An odd size that a kernel cuts into several tiles along each axis."""
         return {1: (2053,), 2: (35, 131), 3: (9, 17, 35)}[self.rank]
@@ -94,3 +119,14 @@ class Draw(NamedTuple):
         """Window arguments for a `row`, which leave its other axes alone."""
         idle = {name: 0 if "padding" in name else 1 for name in options}
         return {name: self.axes(idle[name], idle[name], value) for name, value in options.items()}
+
+
+class Operand(NamedTuple):
+    """An array that is drawn only while its case runs, so that large cases hold no memory."""
+
+    shape: tuple[int, ...]
+    values: Callable[..., Array] = Draw.random
+    layout: Layout = np.asarray
+
+    def make(self, draw: Draw) -> Array:
+        return self.layout(self.values(draw, *self.shape))

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable, Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,20 @@ from fastconv._core.dtypes import Array
 from fastconv._core.version import __version__
 from fastconv.testing._case import Case
 from fastconv.testing._catalogue import Names, cases
-from fastconv.testing._ops import OPS
+from fastconv.testing._memory import offset, owner
 
-_FORMAT_VERSION = 1
+FORMAT_VERSION = 1
+
+Progress = Callable[[list[Case]], Iterable[Case]]
 
 
 def export(
-    path: str | os.PathLike[str], ops: Names = None, dtypes: Any = None, seed: int = 0
+    path: str | os.PathLike[str],
+    ops: Names = None,
+    dtypes: Any = None,
+    seed: int = 0,
+    *,
+    precision: str = "highest",
 ) -> Path:
     """Write each case as an ``.npz`` file, and list them in ``index.json``.
 
@@ -27,7 +36,7 @@ def export(
     ----------
     path : path-like
         The folder, which is made if need be. Files of the same names are replaced.
-    ops, dtypes, seed
+    ops, dtypes, seed, precision
         As for `cases`.
 
     Returns
@@ -42,13 +51,17 @@ def export(
     ...     json.loads(export(folder, "matmul", "int8").read_text())["cases"][0]["file"]
     'matmul-int8-tiny.npz'
     """
-    folder, chosen = Path(path), cases(ops, dtypes, seed)
+    return write_cases(Path(path), cases(ops, dtypes, seed, precision=precision), seed)
+
+
+def write_cases(folder: Path, chosen: list[Case], seed: int, progress: Progress = iter) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     index = {
-        "version": _FORMAT_VERSION,
+        "version": FORMAT_VERSION,
         "fastconv": __version__,
         "seed": int(seed),
-        "cases": [_write(case, folder) for case in chosen],
+        "precision": chosen[0]._precision,
+        "cases": [_write(case, folder) for case in progress(chosen)],
     }
     target = folder / "index.json"
     target.write_text(json.dumps(index, indent=1, allow_nan=False) + "\n", encoding="utf-8")
@@ -57,12 +70,22 @@ def export(
 
 def _write(case: Case, folder: Path) -> dict[str, Any]:
     """Write one case's arrays, and return its entry in the index."""
-    inputs = dict(zip(OPS[case.op].arrays, case.args))
-    expected = case.expected if isinstance(case.expected, tuple) else (case.expected,)
-    outputs = dict(zip(("expected", "expected_indices"), expected), tolerance=case.tolerance)
-    stored: dict[str, Any] = {name: _portable(array) for name, array in (inputs | outputs).items()}
+    judge = case._judge
+    inputs, expected = dict(zip(judge.call.op.arrays, judge.call.arrays)), judge.expected
+    disputes = [c for c in judge.corners if c.disputed is not None or c.disputed_shape]
+    masks = [corner.disputed for corner in disputes if corner.disputed is not None]
+    disputed = reduce(np.logical_or, masks, np.zeros(expected.values.shape, bool))
+    arrays = inputs | {
+        "expected": expected.values,
+        "expected_indices": expected.indices,
+        "tolerance": expected.tolerance,
+        "noise": expected.noise,
+        "counting_overhang": expected.counting_overhang,
+        "disputed": np.asarray(disputed, np.uint8) if masks else None,
+    }
+    stored: dict[str, Any] = {name: _portable(a) for name, a in arrays.items() if a is not None}
     np.savez(folder / f"{case.id}.npz", **stored)
-    return {
+    entry = {
         "id": case.id,
         "file": f"{case.id}.npz",
         "op": case.op,
@@ -73,6 +96,25 @@ def _write(case: Case, folder: Path) -> dict[str, Any]:
         "options": case.options,
         "result": {"dtype": case.dtype.name, "shape": case.tolerance.shape},
         "corner": case.corner,
+    }
+    optional = {
+        "layouts": {name: _layout(a) for name, a in inputs.items() if _has_layout(a)},
+        "allowances": judge.allowances,
+        "disputed_shape": any(corner.disputed_shape for corner in disputes),
+    }
+    return entry | {name: value for name, value in optional.items() if value}
+
+
+def _has_layout(array: Array) -> bool:
+    return not array.flags.c_contiguous or owner(array) is not array
+
+
+def _layout(array: Array) -> dict[str, Any]:
+    """Count in elements."""
+    return {
+        "strides": [stride // array.itemsize for stride in array.strides],
+        "offset": offset(array) // array.itemsize,
+        "buffer": owner(array).size,
     }
 
 

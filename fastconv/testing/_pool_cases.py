@@ -7,7 +7,8 @@ import numpy as np
 
 import fastconv
 from fastconv._core.dtypes import Array
-from fastconv.testing._draw import TAILS, Drafts, Draw, channels_last, draft
+from fastconv.testing._draw import TAILS, Drafts, Draw, draft
+from fastconv.testing._memory import channels_last
 
 _NAN, _INF = np.nan, np.inf
 

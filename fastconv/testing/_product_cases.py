@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastconv.testing._draw import TAILS, Draft, Drafts, Draw, channels_last, draft
+from fastconv.testing._draw import TAILS, Draft, Drafts, Draw, draft
+from fastconv.testing._memory import channels_last
 
 
 def convolution(draw: Draw, family: str) -> Drafts:

@@ -1,63 +1,16 @@
-"""Checking a whole backend, and the report on it."""
+"""The report on a backend."""
 
-import reprlib
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 from fastconv.testing import _snippet
-from fastconv.testing._case import Case, function_of
-from fastconv.testing._catalogue import Names, choose_ops, generate, listed
+from fastconv.testing._case import Case
 from fastconv.testing._judge import Fault
-from fastconv.testing._ops import OPS, unknown
-from fastconv.testing._shrink import shrink
-
-
-def check_backend(backend: Any, ops: Names = None, dtypes: Any = None, seed: int = 0) -> "Report":
-    """Run a backend on generated cases, and report where it departs from fastconv.
-
-    Parameters
-    ----------
-    backend : namespace or dict
-        Functions with the names and arguments of `torch.nn.functional` (and ``matmul``), which
-        take and return NumPy arrays. One declines a case by raising NotImplementedError.
-    ops : str or iterable of str, optional
-        Names, or patterns such as ``"conv*"``. By default, all that the backend has.
-    dtypes, seed
-        As for `cases`.
-
-    Returns
-    -------
-    Report
-
-    Examples
-    --------
-    >>> report = check_backend({"matmul": lambda a, b: abs(a @ b)}, dtypes="float32")
-    >>> report.ok, report.wrong[0].case
-    (False, <Case matmul-float32-tiny>)
-    """
-    for name in backend if isinstance(backend, Mapping) else ():
-        if name not in OPS:
-            raise unknown("operation in the backend", name, OPS)
-    patterns = listed(ops)
-    chosen = choose_ops(patterns)
-    functions = {op: function for op in chosen if (function := function_of(backend, op))}
-    if missing := [op for op in patterns if op in OPS and op not in functions]:
-        raise ValueError(f"the backend has no function named {', '.join(missing)}")
-    if chosen and not functions:
-        raise ValueError(
-            f"the backend has no function to check: got {reprlib.repr(backend)}, expected a "
-            f"module, an object or a dict such as {{{chosen[0]!r}: function}}"
-        )
-    passed, findings = [], []
-    for case in generate(list(functions), patterns, dtypes, seed):
-        if fault := case._judge.run(functions[case.op]):
-            findings.append(Finding(case, fault, functions[case.op], seed))
-        else:
-            passed.append(case)
-    return Report(passed, findings)
+from fastconv.testing._ops import OPS
+from fastconv.testing._shrink import Run, shrink
+from fastconv.testing._trials import STATE
 
 
 class Finding:
@@ -73,19 +26,22 @@ class Finding:
         calling the backend again, when this is first read.
     """
 
-    def __init__(self, case: Case, fault: Fault, function: Callable[..., Any], seed: int) -> None:
+    def __init__(self, case: Case, fault: Fault, run: Run | None, seed: int) -> None:
+        """`run` calls the backend again, where that can be done."""
         self.case, self.message = case, fault.message
         # An exception would keep its frames alive, and with them a backend's device memory.
-        self._fault, self._function, self._seed = fault._replace(error=None), function, seed
+        self._fault, self._run, self._seed = fault._replace(error=None), run, seed
 
     @cached_property
     def code(self) -> str:
-        case, fault = shrink(self.case, self._fault, self._function)
-        if sum(array.size for array in case.args) <= _snippet.MOST_LISTED:
+        case, fault = self.case, self._fault
+        if self._run and fault.kind != STATE:
+            case, fault = shrink(case, fault, self._run)
+        if _snippet.can_list(case):
             code = _snippet.listing(case, fault.message)
         else:
             case, code = self.case, _snippet.look_up(self.case, self._seed, self.message)
-        if case._judge.run(self._function) is None:
+        if self._run and self._run(case) is None:
             code += "\n# It passed when run again: look for a race, unwritten memory or kept state."
         return code
 
@@ -94,7 +50,7 @@ class Finding:
 
 
 class Report:
-    """What `check_backend` found. It prints as a table, and is true if it is `ok`.
+    """What a check found. It prints as a table, and is true if it is `ok`.
 
     In each list of findings, ordinary cases come before corners.
 
@@ -104,7 +60,7 @@ class Report:
         Whether something passed and nothing was wrong.
     passed : list of Case
     wrong : list of Finding
-        Faults: a wrong value, shape or dtype, an exception, or a write into an input.
+        Faults: a wrong value, shape or dtype, an exception, a crash, or a write into an input.
     differs : list of Finding
         Other answers than fastconv's, only where libraries disagree.
     unsupported : list of Finding
@@ -113,7 +69,9 @@ class Report:
 
     def __init__(self, passed: list[Case], findings: list[Finding]) -> None:
         self.passed = passed
-        findings = sorted(findings, key=lambda finding: finding.case.corner is not None)
+        findings = sorted(
+            findings, key=lambda f: (f.case.corner is not None, f._fault.kind == STATE)
+        )
         self.wrong, self.differs, self.unsupported = (
             [finding for finding in findings if finding._fault.verdict == verdict]
             for verdict in ("wrong", "differs", "unsupported")
@@ -159,11 +117,11 @@ class Report:
 
 
 def _family(finding: Finding) -> str:
-    return OPS[finding.case.op].family
+    return finding.case.op.rstrip("123d")
 
 
 def _dtype(finding: Finding) -> str:
-    return finding.case.args[0].dtype.name
+    return finding.case.id.split("-")[1]
 
 
 def _summary(verdict: str, findings: list[Finding], cause: Callable[[Finding], object]) -> str:

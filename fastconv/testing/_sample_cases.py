@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastconv._core.dtypes import FLOAT32, Array
-from fastconv.testing._draw import TAILS, Draft, Drafts, Draw, channels_last, draft
+from fastconv.testing._draw import TAILS, Draft, Drafts, Draw, draft
+from fastconv.testing._memory import channels_last
 
-_MODES = ("bilinear", "nearest", "bicubic")
-_PADDINGS = ("zeros", "border", "reflection")
+MODES = ("bilinear", "nearest", "bicubic")
+PADDINGS = ("zeros", "border", "reflection")
 
 
 def _grid(draw: Draw, values: Any) -> Array:
@@ -26,16 +27,18 @@ def _scatter(
     **options: Any,
 ) -> Draft:
     """Sample a random image at random points, up to `beyond` pixels outside it."""
-    lengths = np.array(shape[:1:-1])
-    points = (shape[0], *size, len(size))
+    grid = points(draw, shape[0], *size, len(size), image=shape, beyond=beyond, **options)
+    return draft(name, draw.random(*shape), grid, **options)
+
+
+def points(draw: Draw, *shape: int, image: tuple[int, ...], beyond: int, **options: Any) -> Array:
+    lengths = np.array(image[:1:-1])
     # Nearest keeps clear of ties, which have a case of their own.
     spread = 0.3 if options.get("mode") == "nearest" else 0.5
-    pixels = draw.rng.integers(-beyond, lengths + beyond, points) + draw.rng.uniform(
-        -spread, spread, points
-    )
+    whole = draw.rng.integers(-beyond, lengths + beyond, shape)
+    pixels = whole + draw.rng.uniform(-spread, spread, shape)
     radius = (lengths - options.get("align_corners", False)) / 2
-    grid = _grid(draw, (pixels - (lengths - 1) / 2) / radius)
-    return draft(name, draw.random(*shape), grid, **options)
+    return _grid(draw, (pixels - (lengths - 1) / 2) / radius)
 
 
 def _along_row(draw: Draw, name: str, row: Any, xs: Any, **options: Any) -> Draft:
@@ -48,7 +51,7 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
         return
     yield _scatter(draw, "tiny", (1, 1, 2, 3), (1, 2), 0)
     yield _scatter(draw, "plain", (2, 3, 12, 17), (9, 11), 0)
-    for rank, mode, padding, aligned in itertools.product((2, 3), _MODES, _PADDINGS, (False, True)):
+    for rank, mode, padding, aligned in itertools.product((2, 3), MODES, PADDINGS, (False, True)):
         name = f"{rank}d_{mode}_{padding}{'_aligned' * aligned}"
         options = {"mode": mode, "padding_mode": padding, "align_corners": aligned}
         shape, size = (2, 2, *(4, 5, 7)[-rank:]), (2, 7, 9)[-rank:]
@@ -56,7 +59,7 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
     for n in TAILS:
         yield _scatter(draw, f"width_{n}", (1, 2, 5, 7), (2, n), 0)
         yield _scatter(draw, f"channels_{n}", (1, n, 3, 4), (2, 3), 0)
-    for rank, mode in itertools.product((2, 3), _MODES):
+    for rank, mode in itertools.product((2, 3), MODES):
         shape, size = (1, 17, *(3, 4, 5)[-rank:]), (2, 2, 19)[-rank:]
         yield _scatter(draw, f"tails_{rank}d_{mode}", shape, size, 1, mode=mode)
     yield _scatter(draw, "many_tiles", (1, 1, 259, 263), (35, 131), 1)  # offsets beyond 16 bits
@@ -68,7 +71,7 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
 
     row = (10, 20, 30, 40)
     yield _along_row(draw, "ties", row, (-0.5, 0, 0.5), mode="nearest")
-    for mode, padding in itertools.product(_MODES, _PADDINGS):
+    for mode, padding in itertools.product(MODES, PADDINGS):
         name, options = f"{mode}_{padding}", {"mode": mode, "padding_mode": padding}
         yield _along_row(draw, f"edges_{name}", row, (-1, 1), **options, align_corners=True)
         yield _along_row(draw, f"one_pixel_{name}", [7], (0, 1, 5), **options, align_corners=True)

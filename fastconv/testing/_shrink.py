@@ -1,7 +1,6 @@
 """Making a failing case as small and plain as it can be while it fails in the same way."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -13,20 +12,22 @@ from fastconv.testing._ops import Call
 # A backend may compile a kernel for every shape.
 _MOST_CALLS = 200
 
+Run = Callable[[Case], Fault | None]
 
-def shrink(case: Case, fault: Fault, function: Callable[..., Any]) -> tuple[Case, Fault]:
+
+def shrink(case: Case, fault: Fault, run: Run) -> tuple[Case, Fault]:
     calls = 0
     while True:
         for arrays in _simpler(case._judge.call):
             try:
-                simpler = Case(case.op, *arrays, **case.options)
+                simpler = Case(case.op, *arrays, **case.options)._at(case._precision)
             except ValueError:  # the cut left a window too long, or channels that do not divide
                 continue
             if simpler.corner != case.corner:
                 continue
             if (calls := calls + 1) > _MOST_CALLS:
                 return case, fault
-            again = simpler._judge.run(function)
+            again = run(simpler)
             if again and (again.verdict, again.kind) == (fault.verdict, fault.kind):
                 case, fault = simpler, again
                 break
@@ -37,6 +38,8 @@ def shrink(case: Case, fault: Fault, function: Callable[..., Any]) -> tuple[Case
 def _labels(call: Call) -> list[str]:
     """Give a letter to each axis that may be cut. Axes with one letter are cut together."""
     op, first, last = call.op, call.arrays[0], call.arrays[-1]
+    if op.is_gradient:  # `dy` would have to follow the result's shape
+        return [""] * len(call.arrays)
     if op.family == "matmul":
         a = "ABCDEFmk"[-first.ndim :] if first.ndim > 1 else "k"
         return [a, "ABCDEFkn"[-last.ndim :] if last.ndim > 1 else "k"]
@@ -44,6 +47,8 @@ def _labels(call: Call) -> list[str]:
         return [""]
     if op.family == "grid_sample":
         return ["ncdhw", "nDHW"[: last.ndim - 1]]
+    if op.family == "interpolate":
+        return ["ncdhw"]
     planes = "nc"[op.rank - first.ndim :]
     if op.family == "max_unpool":
         return [planes, planes]

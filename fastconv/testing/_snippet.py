@@ -8,10 +8,21 @@ import numpy as np
 
 from fastconv._core.dtypes import Array, is_float
 from fastconv.testing._case import Case
+from fastconv.testing._memory import owner
 from fastconv.testing._ops import OPS
 
 # Beyond this, a listing is harder to read than a look-up in the catalogue.
-MOST_LISTED = 300
+_MOST_LISTED = 300
+
+
+def can_list(case: Case) -> bool:
+    """A `Case` would make a slice dense."""
+    arrays = case._judge.call.arrays
+    return sum(a.size for a in arrays) <= _MOST_LISTED and all(owner(a) is a for a in arrays)
+
+
+def _check(case: Case) -> str:
+    return 'check(backend, precision="high")' if case._precision == "high" else "check(backend)"
 
 
 def listing(case: Case, message: str) -> str:
@@ -24,7 +35,7 @@ def listing(case: Case, message: str) -> str:
         "from fastconv.testing import Case",
         "",
         *(_assignment(name, array) for name, array in arrays.items()),
-        f"Case({', '.join(arguments)}).check(backend)".replace("'", '"'),
+        f"Case({', '.join(arguments)}).{_check(case)}".replace("'", '"'),
         f"# {message}",
     ]
     return "\n".join(lines)
@@ -37,7 +48,7 @@ def look_up(case: Case, seed: int, message: str) -> str:
         "from fastconv.testing import cases",
         "",
         f'(case,) = (case for case in {catalogue} if case.id == "{case.id}")',
-        "case.check(backend)",
+        f"case.{_check(case)}",
         f"# {message}",
     ]
     return "\n".join(lines)

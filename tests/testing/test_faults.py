@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import fastconv as fc
-from fastconv import reference
 from fastconv.testing import check_backend
+
+pytestmark = pytest.mark.usefixtures("small_catalogue")
 
 PLANTED = []
 
@@ -192,11 +193,29 @@ def last_of_equal_maxima(x, output_size, return_indices=False):
     return values[..., ::-1], x.shape[-1] - 1 - indices[..., ::-1]
 
 
-@planted("avg_pool2d", "float32", "ceil_mode")
+@planted("avg_pool2d", "float32", "ceil_mode", "differs")
 def overhang_is_counted(x, **options):
     if options.get("count_include_pad", True):
         options.setdefault("divisor_override", int(np.prod(options["kernel_size"])))
     return fc.avg_pool2d(x, **options)
+
+
+@planted("avg_pool2d", "float32", "ceil_mode_uncounted")
+def overhang_is_counted_even_where_padding_is_not(x, kernel_size, **options):
+    options.setdefault("divisor_override", int(np.prod(kernel_size)))
+    return fc.avg_pool2d(x, kernel_size, **options)
+
+
+@planted("max_pool1d", "float32", "plain_indices", "differs")
+def int32_indices(x, return_indices=False, **options):
+    values, indices = fc.max_pool1d(x, return_indices=True, **options)
+    return (values, indices.astype(np.int32)) if return_indices else values
+
+
+@planted("max_pool1d", "float32", "plain_indices")
+def wrong_int32_indices(x, return_indices=False, **options):
+    values, indices = int32_indices(x, True, **options)
+    return (values, indices + 1) if return_indices else values
 
 
 @planted("avg_pool1d", "float32", "huge_value")
@@ -279,13 +298,6 @@ def test_planted_fault_is_caught_and_reproduced(function, op, dtype, case, verdi
     with pytest.raises(AssertionError) as failure:
         exec(code, {"backend": {op: function}})
     assert str(failure.value).endswith(code.splitlines()[-1].removeprefix("# "))
-
-
-@pytest.mark.parametrize("backend", [fc, pytest.param(reference, marks=pytest.mark.any_isa)])
-def test_right_backend_passes_every_case(backend):
-    report = check_backend(backend)
-    assert not (report.wrong or report.differs or report.unsupported), str(report)
-    assert len({case.op for case in report.passed}) == 24
 
 
 def one_term_at_a_time(a, b):

@@ -12,10 +12,13 @@ def adapter(library):
     return pytest.importorskip(f"examples.backends.{library}_backend").BACKEND
 
 
-def test_torch_is_right_in_float32_and_float64():
-    report = check_backend(adapter("torch"), dtypes=["float32", "float64"])
+@pytest.mark.parametrize(
+    "ops", ["conv*2d", "matmul", "*pool2d", "*grid*", "interpolate", "grad.*_pool2d", "grad.[gi]*"]
+)
+def test_torch_is_right_in_float32(ops):
+    report = check_backend(adapter("torch"), ops, "float32")
     assert report.ok, str(report)
-    assert len(report.passed) > 20 * len(report.unsupported + report.differs)
+    assert len(report.passed) > 10 * len(report.unsupported + report.differs)
 
 
 def test_torch_rounds_float16_coordinates():

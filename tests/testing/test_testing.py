@@ -12,7 +12,7 @@ import pytest
 import fastconv
 from fastconv.testing import Case, cases, check_backend, export
 
-pytestmark = pytest.mark.any_isa
+pytestmark = [pytest.mark.any_isa, pytest.mark.usefixtures("small_catalogue")]
 
 
 def check_matmul(function):
@@ -138,9 +138,24 @@ def test_declining_everything_is_no_pass():
     assert "No case passed" in str(report)
 
 
-def test_any_exception_declines_a_corner():
-    report = check_matmul(raising(RuntimeError()))
+@pytest.mark.parametrize("refusal", [RuntimeError, ValueError, AssertionError])
+def test_a_refusal_declines_a_corner(refusal):
+    report = check_matmul(raising(refusal()))
     assert {finding.case.corner for finding in report.unsupported} == {"an empty array"}
+
+
+@pytest.mark.parametrize("mistake", [NameError, AttributeError, IndexError, TypeError])
+def test_a_mistake_declines_nothing(mistake):
+    assert not check_matmul(raising(mistake())).unsupported
+    report = check_backend({"avg_pool1d": raising(mistake())}, dtypes="int8")
+    assert bool(report.unsupported) == (mistake is TypeError)  # which may refuse the dtype
+
+
+@pytest.mark.parametrize("namespace", [dict, SimpleNamespace])
+def test_gradients_are_found_under_grad(namespace):
+    backend = namespace(grad=namespace(avg_pool1d=fastconv.grad.avg_pool1d))
+    assert {case.op for case in check_backend(backend, dtypes="f4").passed} == {"grad.avg_pool1d"}
+    assert not any("grad" in case.op for case in cases("*pool1d", "f4"))
 
 
 def test_table_counts_each_verdict():
@@ -200,6 +215,7 @@ def test_a_failing_case_shrinks_to_the_edge_of_the_fault():
         ((fastconv.matmul,), ValueError, "or a dict"),
         (({"matmul": np.matmul}, ["matmul", "conv2d"]), ValueError, "no function named conv2d"),
         (({"matmul": np.matmul, "maxpool2d": max},), ValueError, "did you mean .*max_pool2d"),
+        (({"grad": {"conv": max}},), ValueError, "did you mean .*grad.conv"),
         (({"matmul": 3},), TypeError, "must be a function"),
     ],
 )

@@ -1,0 +1,53 @@
+"""Turning a draft into a call, whenever its case is needed, and drafts into those of gradients."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastconv._core.dtypes import DType
+from fastconv.testing._draw import REPEATED, Drafts, Draw, Operand
+from fastconv.testing._ops import Call, Op
+
+# Non-finite values have no gradient to check, and the others would add little for their time.
+_WITHOUT_GRADIENT = re.compile("nan|inf|finite|subnormal|lopsided|_values|scales|far|huge|lowest")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    op: Op
+    operands: tuple[Any, ...]  # arrays, or an `Operand` for each
+    options: dict[str, Any]
+    dtype: DType
+    seed: tuple[int, ...]
+
+    def make(self) -> Call:
+        draw = Draw(np.random.default_rng(self.seed), self.dtype, self.op.rank)
+        arrays = [
+            operand.make(draw) if isinstance(operand, Operand) else operand.copy("K")
+            for operand in self.operands
+        ]
+        if self.op.is_gradient:
+            forward = Call(self.op, (np.zeros(()), *arrays), self.options).forward
+            like = self.operands[0] if isinstance(self.operands[0], Operand) else Operand(())
+            values = Draw.whole if like.values is Draw.whole else Draw.random
+            shape = np.shape(forward.evaluate(*arrays))
+            arrays.insert(0, Operand(shape, values, like.layout).make(draw))
+        return Call(self.op, tuple(arrays), self.options)
+
+
+def gradients(op: Op, drafts: Drafts) -> Drafts:
+    """Ask for the gradient to each float argument of some forward cases."""
+    names = [name for name in op.arrays[1:] if name != "indices"]
+    for label, operands, options in drafts:
+        options = dict(options)
+        # Only the cases with indices keep their maxima from tying.
+        may_tie = "max_pool" in op.family and not options.pop("return_indices", label == REPEATED)
+        if may_tie or _WITHOUT_GRADIENT.search(label):
+            continue
+        label = label.removesuffix("_indices")
+        yield label, operands, options
+        for name in names[1 : len(operands)]:
+            if name != "bias" or "_by_" not in label:
+                yield f"to_{name}_{label}", operands, {**options, "wrt": name}

@@ -1,0 +1,90 @@
+"""Cases of `interpolate`."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from fastconv._core.dtypes import Array
+from fastconv.testing._draw import MULTIPLES, REPEATED, TAILS, Drafts, Draw, Operand, draft
+from fastconv.testing._memory import LAYOUTS, channels_last
+
+_LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
+
+
+def _pixels(draw: Draw, *shape: int) -> Array:
+    """Integers keep clear of their limits, as libraries differ on clipping between the passes."""
+    if draw.floats:
+        return draw.random(*shape)
+    limits = np.iinfo(draw.dtype)
+    middle = (limits.min + limits.max) // 2 if draw.dtype.itemsize <= 2 else 0
+    return np.asarray(draw.random(*shape) // 4 + middle * 3 // 4, draw.dtype)
+
+
+def _filters(draw: Draw, rank: int) -> dict[str, dict[str, Any]]:
+    """The options that torch has for so many axes."""
+    filters: dict[str, dict[str, Any]] = {"nearest": {}, "nearest_exact": {"mode": "nearest-exact"}}
+    if not draw.floats and draw.dtype.itemsize > 2:
+        return filters
+    filters["area"] = {"mode": "area"}
+    for mode in [_LINEAR[rank], *["bicubic"] * (rank == 2)]:
+        filters[mode] = {"mode": mode}
+        filters[f"{mode}_aligned"] = {"mode": mode, "align_corners": True}
+    for mode in ("bilinear", "bicubic", "lanczos") if rank == 2 else ():
+        filters[f"{mode}_antialias"] = {"mode": mode, "antialias": True}
+    return filters
+
+
+def _options(draw: Draw) -> Drafts:
+    for rank in (1, 2, 3):
+        x = Operand((3, 2, *(5, 9, 23)[-rank:]), _pixels)
+        ways: dict[str, dict[str, Any]] = {
+            "up": {"size": (8, 14, 37)[-rank:]},
+            "down": {"size": (2, 4, 7)[-rank:]},
+            "mixed": {"size": (5, 20, 10)[-rank:]},
+            "double": {"scale_factor": (2.0,) * rank},
+            "factor": {"scale_factor": (1.5, 0.625, 0.4)[-rank:]},
+            "recomputed": {"scale_factor": (1.7,) * rank, "recompute_scale_factor": True},
+            "to_one": {"size": (1,) * rank},
+        }
+        for name, options in _filters(draw, rank).items():
+            for way, size in ways.items():
+                yield draft(f"{rank}d_{name}_{way}", x, **size, **options)
+            lone = Operand((1, 2, *(1,) * rank), _pixels)
+            yield draft(f"{rank}d_{name}_from_one", lone, size=(3,) * rank, **options)
+            for memory, layout in list(LAYOUTS.items())[1:] if rank > 1 else ():
+                size = ways["mixed"]
+                laid_out = x._replace(layout=layout)
+                yield draft(f"{memory}_by_{rank}d_{name}", laid_out, **size, **options)
+
+
+def interpolate(draw: Draw, family: str) -> Drafts:
+    filters = _filters(draw, 2)
+    usual = filters.get("bilinear", {})
+    yield draft("tiny", Operand((1, 1, 2, 2), _pixels), size=(4, 4), **usual)
+    yield from _options(draw)
+    for n in (*TAILS, *MULTIPLES):
+        yield draft(f"width_{n}", Operand((1, 2, 3, 11), _pixels), size=(4, n), **usual)
+        x = Operand((1, n, 3, 4), _pixels, channels_last)
+        yield draft(f"channels_{n}", x, size=(4, 3), **usual)
+
+    large = {
+        "photo": (Operand((1, 3, 259, 331), _pixels, channels_last), (64, 96)),
+        "enlarged": (Operand((1, 1, 67, 72), _pixels), (259, 272)),
+        "layer": (Operand((3, 264, 4, 5), _pixels), (8, 10)),
+        # An output's number times the input's length passes 2^31.
+        "long_row": (Operand((1, 1, 1, 70001), _pixels), (1, 50021)),
+    }
+    for (name, (x, size)), mode in itertools.product(large.items(), filters):
+        if not mode.endswith("aligned") and (name == "photo" or "antialias" not in mode):
+            yield draft(f"{name}_{mode}", x, size=size, **filters[mode])
+    volume = Operand((1, 1, 37, 41, 47), _pixels)
+    yield draft("large_volume", volume, size=(40, 32, 64), **_filters(draw, 3).get("trilinear", {}))
+    yield draft(REPEATED, Operand((2, 16, 32, 32), _pixels), size=(64, 64), **usual)
+    yield draft("empty_batch", Operand((0, 2, 3, 4), _pixels), size=(4, 3), **usual)
+    if draw.keeps_subnormals:
+        yield draft("subnormal", Operand((1, 2, 3, 11), Draw.subnormal), size=(4, 19), **usual)
+    if not draw.floats and "bicubic" in filters:  # the overshoot must saturate
+        limits = np.iinfo(draw.dtype)
+        step = np.repeat(np.array([limits.min, limits.max], draw.dtype), 4).reshape(1, 1, 1, 8)
+        yield draft("overshoot", step, size=(1, 19), mode="bicubic")

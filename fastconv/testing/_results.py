@@ -1,0 +1,107 @@
+"""Judging the files that a program in another language wrote for exported cases."""
+
+import json
+import os
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastconv._core.dtypes import Array, DType
+from fastconv.testing._case import Case, as_precision
+from fastconv.testing._catalogue import choose_dtypes
+from fastconv.testing._export import FORMAT_VERSION, Progress
+from fastconv.testing._judge import Fault
+from fastconv.testing._ops import OPS, Call
+from fastconv.testing._report import Finding, Report
+
+
+def check_results(
+    cases_folder: str | os.PathLike[str], results_folder: str | os.PathLike[str]
+) -> Report:
+    """Judge the results that another program wrote for the cases of an `export`.
+
+    Parameters
+    ----------
+    cases_folder : path-like
+        What `export` wrote. Its precision holds here too.
+    results_folder : path-like
+        For each case, ``<id>.npy``, or else ``<id>.npz`` with the arrays ``result`` and, if they
+        are asked for, ``indices``. bfloat16 is stored as its bits, in uint16. A case without a
+        file counts as unsupported.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from fastconv.testing import export
+    >>> with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as results:
+    ...     _ = export(folder, "affine_grid", "float16")
+    ...     np.save(f"{results}/affine_grid-float16-tiny.npy", np.zeros((1, 2, 3, 2), "f2"))
+    ...     check_results(folder, results).wrong[0].case
+    <Case affine_grid-float16-tiny>
+    """
+    return judge_files(Path(cases_folder), Path(results_folder))
+
+
+def judge_files(cases_folder: Path, results_folder: Path, progress: Progress = iter) -> Report:
+    index = json.loads((cases_folder / "index.json").read_text("utf-8"))
+    if index["version"] > FORMAT_VERSION:
+        raise ValueError(f"{cases_folder} is of format {index['version']}: upgrade fastconv")
+    if not results_folder.is_dir() or results_folder.samefile(cases_folder):
+        raise ValueError(f"the results need a folder of their own, got {results_folder}")
+    precision = as_precision(index.get("precision", "highest"))
+    stored = [_StoredCall(cases_folder.resolve(), entry) for entry in index["cases"]]
+    cases = [Case._lazy(call.entry["id"], call.options, call, precision) for call in stored]
+    passed, findings = [], []
+    for case in progress(cases):
+        if fault := _judge_file(case, results_folder):
+            findings.append(Finding(case, fault, None, index["seed"]))
+        else:
+            passed.append(case)
+    return Report(passed, findings)
+
+
+@dataclass(frozen=True, eq=False)
+class _StoredCall:
+    folder: Path
+    entry: dict[str, Any]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        options = self.entry["options"].items()
+        return {name: tuple(value) if isinstance(value, list) else value for name, value in options}
+
+    def make(self) -> Call:
+        with np.load(self.folder / self.entry["file"]) as file:
+            arrays = [
+                _decoded(file[array["name"]], *choose_dtypes(array["dtype"])).copy()
+                for array in self.entry["inputs"]
+            ]
+        return Call(OPS[self.entry["op"]], tuple(arrays), self.options)
+
+
+def _decoded(array: Array, dtype: DType) -> Array:
+    is_bits = dtype.name == "bfloat16" and array.dtype.name in ("uint16", "void16")
+    return array.view(dtype) if is_bits else array
+
+
+def _judge_file(case: Case, folder: Path) -> Fault | None:
+    paths = [path for kind in ("npy", "npz") if (path := folder / f"{case.id}.{kind}").exists()]
+    if not paths:
+        return Fault("unsupported", "missing", "has no result file")
+    try:
+        result = np.load(paths[0])
+        indices = None
+        if not isinstance(result, np.ndarray):
+            with result as file:
+                result, indices = file["result"], file.get("indices")
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        return Fault("wrong", "file", f"{paths[0].name} is unreadable: {error}")
+    result = _decoded(result, case.dtype)
+    return case._judge.compare(result if indices is None else (result, indices))

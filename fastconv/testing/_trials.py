@@ -1,0 +1,93 @@
+"""Running cases in turn, and again, to find the faults that one call cannot show."""
+
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from fastconv._core.dtypes import Array, is_float
+from fastconv.testing._case import Case
+from fastconv.testing._draw import REPEATED
+from fastconv.testing._judge import Fault, Judge
+from fastconv.testing._memory import duplicate
+from fastconv.testing._ops import Call
+
+STATE = "state"  # the kind of these faults
+
+_LARGE = 50_000  # elements, with which a kernel uses all its threads
+# The most repeats and the most seconds: for one case of each operation, and for other large ones.
+_MANY_REPEATS, _FEW_REPEATS = (400, 2.0), (8, 0.02)
+
+Outcome = tuple[int, Fault | None]
+
+
+def trials(cases: list[Case], function: Callable[..., Any], first: int = 0) -> Iterator[Outcome]:
+    """Yield each case's number and fault, and again if a later call spoils its result."""
+    kept: list[tuple[int, Any, int]] = []
+    for number in range(first, len(cases)):
+        judge = cases[number]._judge
+        given = [duplicate(array) for array in judge.call.arrays]
+        result, fault = judge.attempt(function, given)
+        if not fault:
+            if any(np.may_share_memory(a, b) for a in _arrays_of(result) for b in given):
+                result = tuple(array.copy() for array in _arrays_of(result))  # those are reused
+            kept.append((number, result, _digest(result)))
+            fault = _call_again(cases[number], function, given, kept[-1][2])
+        yield number, fault
+    for number, result, digest in kept:
+        if _digest(result) != digest:
+            yield number, Fault("wrong", STATE, "its result was right, but a later call changed it")
+
+
+def _call_again(
+    case: Case, function: Callable[..., Any], given: list[Array], digest: int
+) -> Fault | None:
+    judge = case._judge
+    is_large = judge.expected.values.size + sum(array.size for array in given) >= _LARGE
+    repeats, seconds = _FEW_REPEATS if is_large else (1, 0)
+    if case.id.endswith(REPEATED):
+        repeats, seconds = _MANY_REPEATS
+    deadline = time.monotonic() + seconds
+    for turn in range(repeats):
+        result, fault = judge.invoke(function, given)
+        if not fault and _digest(result) != digest:  # another order of summation is no fault
+            fault = judge.compare(result)
+        if fault and fault.verdict == "wrong":
+            return fault._replace(kind=STATE, message=f"in call {turn + 2}: {fault.message}")
+        if time.monotonic() > deadline:
+            break
+    if judge.corners or (is_large and not case.id.endswith(REPEATED)):
+        return None
+
+    # This shows a cache that knows its arrays by their address or their shape.
+    other = Judge.of(_with_other_values(judge.call), case._precision)
+    for array, values in zip(given, other.call.arrays):
+        array[...] = values
+    fault = other.attempt(function, given)[1]
+    if fault and fault.verdict == "wrong":
+        message = f"with new values in the same arrays: {fault.message}"
+        return fault._replace(kind=STATE, message=message)
+    return None
+
+
+def _with_other_values(call: Call) -> Call:
+    if call.op.name.startswith("max_unpool"):  # values with one index must stay equal
+        x, indices = call.arrays
+        return call._replace(arrays=(-x if is_float(x.dtype) else ~x, indices.copy()))
+    named = zip(call.op.arrays, call.arrays)
+    arrays = [a.copy() if name == "indices" else np.flip(a).copy() for name, a in named]
+    return call._replace(arrays=tuple(arrays))
+
+
+def _arrays_of(result: Any) -> list[Array]:
+    return [np.asarray(part) for part in (result if isinstance(result, tuple | list) else [result])]
+
+
+def _digest(result: Any) -> int:
+    digest = 0
+    for array in _arrays_of(result):
+        digest = zlib.crc32(f"{array.shape} {array.strides} {array.dtype.str}".encode(), digest)
+        digest = zlib.crc32(array.ravel("K").tobytes(), digest)
+    return digest
