@@ -24,6 +24,7 @@ from fastconv._simd.vec cimport (
 
 from .box cimport MAX_AXES, Axis, Cursor, add_axis, advance, clear, simplify, start_cursor
 from .move cimport move_box
+from .scratch cimport budget
 from .sizes cimport Range, ceil_div, take_block
 from .word cimport is_word, skip
 
@@ -78,7 +79,8 @@ cdef void convert_in_stages(
 ) noexcept nogil:
     """Cut a box into blocks that fit a stage."""
     cdef Py_ssize_t block[MAX_AXES]
-    cdef Py_ssize_t room = STAGE_ELEMENTS, blocks = 1, block_number, digits, in_words, in_array
+    cdef Py_ssize_t room = max(budget(STAGE_ELEMENTS), 2 * STAGE_ROWS)
+    cdef Py_ssize_t blocks = 1, block_number, digits, in_words, in_array
     cdef Range part
     cdef Box piece = box[0]
     cdef int i
@@ -107,7 +109,8 @@ cdef void convert_block(
     """Convert by way of a dense stage: of elements if those are awkward, and else of words."""
     cdef int64_t stage[STAGE_ELEMENTS]
     cdef Axis row = box.axes[0], rows = box.axes[1]
-    cdef bint stages_words = format.native and row.stride == format.size
+    # A box drops an axis of one cell, and the next axis is not contiguous.
+    cdef bint stages_words = format.native and row.stride == format.size and row.extent > 1
     if has_short_rows(box) and row.pitch == 1 and rows.stride != row.extent * row.stride:
         stages_words = False
     cdef Py_ssize_t size = word.size if stages_words else format.size, pitch = 1
