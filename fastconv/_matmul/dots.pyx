@@ -8,7 +8,7 @@ from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.tile cimport may_hold
 from fastconv._simd.dot cimport dot_add
 from fastconv._simd.shuffle cimport even_lanes, odd_lanes
-from fastconv._simd.vec cimport Vec, lanes, load, load_part, store, zeros
+from fastconv._simd.vec cimport SIMD_BYTES, Vec, lanes, load, load_part, store, zeros
 
 from .product cimport ROWS, Product, copy_cost, cost_of_a_and_c, holds_words_along_k
 from .route cimport BLOCK_BYTES, Packing, Route, apply_epilogue, packing_of, shortest_part_for
@@ -25,9 +25,10 @@ cdef class Dots(Route):
 
     cdef double cost(self, const Product* product) noexcept nogil:
         cdef double vectors = ceil_div(product.k, product.word.lanes)
-        cdef double cost = <double>product.m * product.n * (
-            (1.5 if product.n == 1 else 2.5) * vectors + 14
-        )
+        cdef double one_dot = 1.5 * vectors + 14
+        if product.n > 1:  # the rows are in the cache by then, and their loads set the pace
+            one_dot = (0.5 + SIMD_BYTES / 40.0) * vectors + 7
+        cdef double cost = one_dot * product.m * product.n
         if not (product.b.constant or holds_words_along_k(&product.b, ROWS, product.word)):
             cost += copy_cost(&product.b.tensor, ROWS, product.word) / product.word.values
         return cost + cost_of_a_and_c(product)
