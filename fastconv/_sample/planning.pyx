@@ -83,6 +83,9 @@ cdef void merge_batch_into_channels(Sampling* sampling) noexcept nogil:
         image.strides[outer] != image.shape[inner] * image.strides[inner]
         or out.strides[outer] != out.shape[inner] * out.strides[inner]
     ):
+        if inner == N:  # they cannot be one axis, so the denser plays the channels
+            swap_axes(image, N, C)
+            swap_axes(out, N, C)
         return
     image.strides[C], out.strides[C] = image.strides[inner], out.strides[inner]
     image.shape[C] = out.shape[C] = out.shape[N] * out.shape[C]

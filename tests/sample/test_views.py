@@ -97,6 +97,17 @@ def test_any_view_of_the_image_or_of_out(rng, view):
             assert_close(result, expected, x, options["mode"], options["fill"])
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("batch", [2, 5, 40])
+@pytest.mark.parametrize("fill", [3, [1, 2, 3]])
+def test_a_fortran_batch_of_photos_with_one_grid(rng, mode, batch, fill):
+    x, grid = random_array(rng, (batch, 9, 11, 3), np.float32), mixed_grid(rng, (1, 6, 20), 2)
+    options = {"mode": mode, "fill": fill, "channels_last": True}
+    result = grid_sample(np.asfortranarray(x), grid, **options)
+    assert result.flags.f_contiguous
+    assert_close(result, grid_sample(x, grid, **options), x, mode, fill)
+
+
 @every_view
 @pytest.mark.parametrize("units", ["pixels", "flow"])
 def test_any_view_of_the_grid(rng, view, units):
