@@ -8,16 +8,19 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastconv._core cimport dtypes
-from fastconv._shared.box cimport Box, Cursor, add_axis, advance, clear, simplify, start_cursor
+from fastconv._shared.box cimport (
+    Box, Cursor, add_axis, advance, clear, simplify, sort_key, start_cursor
+)
 from fastconv._shared.convert cimport read_box
 from fastconv._shared.handover cimport tensor_of
 from fastconv._shared.move cimport move_box
 from fastconv._shared.scratch cimport budget
 from fastconv._shared.sizes cimport Range, ceil_div, even_block, magnitude, take_block
 from fastconv._shared.tasks cimport Team, run_tasks, team_for
-from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Tensor, narrow
+from fastconv._shared.tensor cimport AXES, C, D, H, N, W, Tensor, narrow, swap_axes
 
 cdef extern from * nogil:
+    ctypedef unsigned long long uint128_t "unsigned __int128"
     uint64_t reverse_bytes "__builtin_bswap64"(uint64_t bits)
 
 cdef enum:
@@ -30,11 +33,11 @@ ctypedef struct Unpooling:
     Py_ssize_t block[AXES]  # of the result
     int cut_axis  # the outermost spatial axis of the result, along which tasks may share a plane
     bint interleaved  # the result's channels lie together
-    bint is_plain  # values are copied as they are, to offsets that are multiples of their indices
-    # An index is turned into its row and its depth by these reciprocals, and each of the three
-    # adds to the offset.
-    double per_row, per_depth
-    Py_ssize_t index_stride, row_stride, depth_stride
+    bint converts  # values change their byte order, or are bools
+    # An index is turned into its row and its depth by these reciprocals, in units of 2^-64, and
+    # each of the three adds to the offset.
+    uint64_t per_row, per_depth
+    Py_ssize_t depth_cells, index_stride, row_stride, depth_stride
 
 # Some pixels of values, with their indices, and the plane that they go to.
 ctypedef struct Scatter:
@@ -55,6 +58,7 @@ def unpool(
     cdef Unpooling job
     job.x, job.indices = tensor_of(x, x_type), tensor_of(indices, indices_type)
     job.out = tensor_of(out, out_type)
+    take_batch_as_channels(&job)
     join_rows(&job.x, &job.indices)
     plan_offsets(&job)
     cdef double out_bytes = elements_in(&job.out) * job.out.format.size
@@ -65,6 +69,21 @@ def unpool(
 cdef inline double elements_in(const Tensor* array) noexcept:
     cdef const Py_ssize_t* shape = &array.shape[0]
     return <double>shape[N] * shape[C] * shape[D] * shape[H] * shape[W]
+
+
+cdef void take_batch_as_channels(Unpooling* job) noexcept:
+    """If the batch is denser than the channels, as in Fortran order, swap the two or join them."""
+    cdef Tensor* arrays[3]
+    cdef bint joins = True
+    cdef int i
+    arrays[0], arrays[1], arrays[2] = &job.x, &job.indices, &job.out
+    if sort_key(job.out.strides[N]) >= sort_key(job.out.strides[C]):
+        return
+    for i in range(3):
+        swap_axes(arrays[i], N, C)
+        joins &= arrays[i].strides[N] == arrays[i].shape[C] * arrays[i].strides[C]
+    for i in range(3 if joins else 0):
+        arrays[i].shape[N], arrays[i].shape[C] = 1, arrays[i].shape[N] * arrays[i].shape[C]
 
 
 cdef void join_rows(Tensor* x, Tensor* indices) noexcept:
@@ -92,15 +111,12 @@ cdef void plan_offsets(Unpooling* job) noexcept:
             job.interleaved &= magnitude(out.strides[C]) < magnitude(out.strides[along])
         elif along != W:
             out.strides[along] = out.shape[along + 1] * out.strides[along + 1]
-    job.per_row, job.per_depth = 1.0 / out.shape[W], 1.0 / (out.shape[H] * out.shape[W])
+    job.depth_cells = out.shape[H] * out.shape[W]
+    job.per_row, job.per_depth = ~<uint64_t>0 // out.shape[W], ~<uint64_t>0 // job.depth_cells
     job.index_stride = out.strides[W]
     job.row_stride = out.strides[H] - out.shape[W] * out.strides[W]
     job.depth_stride = out.strides[D] - out.shape[H] * out.strides[H]
-    job.is_plain = (
-        job.row_stride == job.depth_stride == 0
-        and job.x.format.swapped == out.format.swapped
-        and out.format.code != dtypes.BOOL
-    )
+    job.converts = job.x.format.swapped != out.format.swapped or out.format.code == dtypes.BOOL
 
 
 cdef Py_ssize_t cut_blocks(Unpooling* job, int threads) noexcept:
@@ -209,14 +225,16 @@ cdef void scatter(const Unpooling* job, const Scatter* row) noexcept nogil:
 
 
 cdef inline void scatter_sized(const Unpooling* job, Scatter row, int size) noexcept nogil:
-    if not job.is_plain:
-        scatter_pixels(job[0], row, row.channels, size, False)
+    if job.converts or job.depth_stride:
+        scatter_pixels(job[0], row, size, True, True)
+    elif job.row_stride:
+        scatter_pixels(job[0], row, size, True, False)
     elif row.channels == 1 and row.index_strides[0] == sizeof(int64_t) and (
         job.index_stride == job.x.strides[W] == size
     ):
         scatter_dense_row(row, size)
     else:
-        scatter_pixels(job[0], row, row.channels, size, True)
+        scatter_pixels(job[0], row, size, False, False)
 
 
 cdef inline void scatter_dense_row(Scatter row, int size) noexcept nogil:
@@ -228,28 +246,44 @@ cdef inline void scatter_dense_row(Scatter row, int size) noexcept nogil:
 
 
 cdef inline void scatter_pixels(
-    Unpooling job, Scatter row, Py_ssize_t channels, int size, bint is_plain
+    Unpooling job, Scatter row, int size, bint by_rows, bint is_general
 ) noexcept nogil:
     """The arguments are copies, so that the compiler knows that no store changes them."""
-    cdef Py_ssize_t pixel, channel, offset
-    cdef int64_t index
-    cdef uint64_t bits
+    cdef Py_ssize_t pixel, channel
+    if row.channels == 1:
+        for pixel in range(row.pixels):
+            scatter_one(&job, &row, pixel, 0, size, by_rows, is_general)
+        return
     for pixel in range(row.pixels):
-        for channel in range(channels):
-            index = (<const int64_t*>(
-                row.indices + pixel * row.index_strides[0] + channel * row.index_strides[1]
-            ))[0]
-            if <size_t>(index - row.owned.first) >= <size_t>row.owned.count:
-                continue
-            bits, offset = 0, index * job.index_stride + channel * job.out.strides[C]
-            memcpy(&bits, row.values + pixel * job.x.strides[W] + channel * job.x.strides[C], size)
-            if not is_plain:
-                if job.row_stride:
-                    offset += <Py_ssize_t>((index + 0.5) * job.per_row) * job.row_stride
-                if job.depth_stride:
-                    offset += <Py_ssize_t>((index + 0.5) * job.per_depth) * job.depth_stride
-                if job.x.format.swapped != job.out.format.swapped:
-                    bits = reverse_bytes(bits) >> (64 - 8 * size)
-                if job.out.format.code == dtypes.BOOL:
-                    bits = bits != 0
-            memcpy(row.plane + offset, &bits, size)
+        for channel in range(row.channels):
+            scatter_one(&job, &row, pixel, channel, size, by_rows, is_general)
+
+
+cdef inline void scatter_one(
+    const Unpooling* job, const Scatter* row, Py_ssize_t pixel, Py_ssize_t channel, int size,
+    bint by_rows, bint is_general,
+) noexcept nogil:
+    cdef int64_t index = (<const int64_t*>(
+        row.indices + pixel * row.index_strides[0] + channel * row.index_strides[1]
+    ))[0]
+    cdef Py_ssize_t offset = index * job.index_stride + channel * job.out.strides[C]
+    cdef uint64_t bits = 0
+    if <size_t>(index - row.owned.first) >= <size_t>row.owned.count:
+        return
+    memcpy(&bits, row.values + pixel * job.x.strides[W] + channel * job.x.strides[C], size)
+    if by_rows:
+        offset += quotient(index, job.out.shape[W], job.per_row) * job.row_stride
+    if is_general:
+        offset += quotient(index, job.depth_cells, job.per_depth) * job.depth_stride
+        if job.x.format.swapped != job.out.format.swapped:
+            bits = reverse_bytes(bits) >> (64 - 8 * size)
+        if job.out.format.code == dtypes.BOOL:
+            bits = bits != 0
+    memcpy(row.plane + offset, &bits, size)
+
+
+cdef inline Py_ssize_t quotient(uint64_t index, uint64_t cells, uint64_t reciprocal) noexcept nogil:
+    """The reciprocal is rounded down, which the 1 makes up for in an index of 32 bits."""
+    if index >> 32:
+        return index // cells
+    return <Py_ssize_t>(<uint128_t>(index + 1) * reciprocal >> 64)

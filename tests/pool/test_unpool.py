@@ -10,7 +10,7 @@ from tests.support import FLOATS, INTEGERS, interleaved, random_array
 
 @pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS, np.dtype(bool)], ids=str)
 @pytest.mark.parametrize("spatial", [(31,), (9, 14), (5, 6, 7)])
-@pytest.mark.parametrize("arrange", [np.asarray, interleaved])
+@pytest.mark.parametrize("arrange", [np.asarray, interleaved, np.asfortranarray])
 def test_unpooling_matches_the_reference(rng, dtype, spatial, arrange):
     x, rank = arrange(random_array(rng, (2, 3, *spatial), dtype)), len(spatial)
     pooled = getattr(fastconv, f"max_pool{rank}d")(x, 3, 2, 1, return_indices=True)
@@ -29,6 +29,19 @@ def test_the_last_value_stays_and_minus_one_is_skipped(rng, set_threads, threads
     np.testing.assert_array_equal(
         fastconv.max_unpool1d(x, indices, 2), reference.max_unpool1d(x, indices, 2)
     )
+
+
+@pytest.mark.parametrize("shape", [(5, 9, 8, 3), (3, 9, 8, 1), (4, 2, 8, 700)])
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_last_value_stays_in_fortran_batches(rng, set_threads, shape, channels_last, threads):
+    set_threads(threads)
+    x, indices = rng.random(shape), rng.integers(-1, 30, shape)
+    expected = reference.max_unpool2d(x, indices, 2, channels_last=channels_last)
+    for orders in ("FFF", "FCF", "CCF", "FFC"):
+        values, places, out = map(np.copy, (x, indices, np.ones_like(expected)), orders)
+        fastconv.max_unpool2d(values, places, 2, channels_last=channels_last, out=out)
+        np.testing.assert_array_equal(out, expected)
 
 
 def test_no_values_give_zeros():
