@@ -33,7 +33,7 @@ from libc.string cimport memset
 from fastconv._core cimport dtypes
 from fastconv._shared.handover cimport tensor_of, window_of
 from fastconv._shared.sizes cimport Range, ceil_div
-from fastconv._shared.tensor cimport AXES
+from fastconv._shared.tensor cimport AXES, D
 from fastconv._shared.window cimport Window
 
 from .arrange cimport arrange_axes, count_subimages, take_subimage
@@ -53,11 +53,12 @@ def pool(
     const uint8_t[:, :, :, :, :] out, int out_type,
     tuple windows, bint ignore_nan,
     bint minimises=False, bint averages=False, bint counts_padding=False, double divisor=0,
-    const uint8_t[:, :, :, :, :] indices=None, int indices_type=0,
+    const uint8_t[:, :, :, :, :] indices=None, int indices_type=0, Py_ssize_t layers=1,
 ):
     """Pool `x` into `out`, which is not empty. A `divisor` of 0 divides by the count.
 
-    There is a `Window` for each of the last axes, or none for an adaptive pooling.
+    There is a `Window` for each of the last axes, or none for an adaptive pooling. The integers
+    of an image may each be the sum of several `layers` of a volume, which an average counts.
     """
     cdef PoolPlan plan
     memset(&plan, 0, sizeof(plan))
@@ -76,6 +77,8 @@ def pool(
             axes[along] = adaptive_axis(x.shape[along], out.shape[along])
         else:
             axes[along] = sliding_axis(windows[along - first_windowed], counts_padding, tables)
+    if layers > 1:
+        axes[D] = PoolAxis(SLIDING, 1, 1, layers, layers, 1, 0, Range(0, layers), NULL, 0)
     arrange_axes(&plan, axes)
     run_subimages(&plan, DEPTH)
 

@@ -12,7 +12,13 @@ from fastconv._core.dtypes import Array, DType, native, type_code
 from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window, as_ceil_mode, forward_windows
 from fastconv._pool.kernel import LARGEST_COUNT, pool
-from fastconv._pool.outsized import axis_to_defer, pool_in_two_steps
+from fastconv._pool.outsized import (
+    average_running_sums,
+    axis_to_defer,
+    locate_in_two_steps,
+    order_to_run,
+    pool_in_two_steps,
+)
 
 _INT64 = np.dtype(np.int64)
 
@@ -150,10 +156,14 @@ def _pool(
             divisor,
         )
 
-    deferred = None
+    deferred = order = None
     if len(windows) == 3 and (not averages or _means_compose(dtype, ignore_nan)):
         deferred = axis_to_defer(windows)
-    if values.size and deferred is not None:
+    elif len(windows) == 3:
+        order = order_to_run(x, windows, layout.axes[2:])
+    if values.size and order:
+        average_running_sums((x, values), windows, layout.axes[2:], order, counts_padding, divisor)
+    elif values.size and deferred is not None:
         pool_in_two_steps(kernel, x, values, windows, divisor, layout.axes[2:], deferred)
     elif values.size:
         kernel(x, values, windows, divisor)
@@ -171,7 +181,9 @@ def _pool_with_indices(
     (layout, windows), (values_out, indices_out) = geometry, _as_pair(out)
     values = layout.destination(native(x.dtype), x, values_out, (x,), "out[0]")
     indices = layout.destination(_INT64, x, indices_out, (x, values_out), "out[1]")
-    if values.size:
+    if values.size and len(windows) == 3 and axis_to_defer(windows) == 0:
+        locate_in_two_steps((x, values, indices), windows, layout.axes[2:], ignore_nan, minimises)
+    elif values.size:
         pool(
             canonical(x, layout.axes),
             type_code(x.dtype),

@@ -14,6 +14,8 @@ WINDOWS = [
     {"kernel_size": 3, "stride": (2, 1, 3), "padding": 1, "ceil_mode": True},
     {"kernel_size": 2, "stride": (3, 2, 1), "padding": (3, 3, (4, 0))},  # some windows are empty
 ]
+EMPTY_AT_BOTH_ENDS = {"kernel_size": 3, "stride": 1, "padding": 4}
+OVERHANGING = {"kernel_size": (6, 3, 4), "stride": 2, "padding": 1, "ceil_mode": True}
 
 
 @pytest.fixture(autouse=True)
@@ -21,11 +23,15 @@ def steps(monkeypatch):
     calls = []
     monkeypatch.setattr(outsized, "FEWEST_TAPS", 1)
     monkeypatch.setattr(outsized, "PART_BYTES", 700)
-    monkeypatch.setattr(
-        pooling,
-        "pool_in_two_steps",
-        lambda *given: calls.append(outsized.pool_in_two_steps(*given)),
-    )
+    monkeypatch.setattr(outsized, "SLOW_LAYERS", range(1000))
+    monkeypatch.setattr(outsized, "SUMS_BYTES", 900)
+    for name in ("pool_in_two_steps", "locate_in_two_steps", "average_running_sums"):
+
+        def spy(*given, name=name):
+            calls.append(name)
+            getattr(outsized, name)(*given)
+
+        monkeypatch.setattr(pooling, name, spy)
     return calls
 
 
@@ -46,10 +52,39 @@ def test_extremes(window, dtype, ignore_nan, rng, steps):
 )
 def test_means_take_two_steps_only_if_those_lose_nothing(window, dtype, options, rng, steps):
     check("avg_pool", random_array(rng, (2, 2, 7, 8, 9), dtype), **window, **options)
-    assert bool(steps) == (dtype in ("f4", "f8") and "ignore_nan" not in options)
+    assert ("pool_in_two_steps" in steps) == (dtype in ("f4", "f8") and "ignore_nan" not in options)
+
+
+@pytest.mark.parametrize("window", [*WINDOWS[:2], EMPTY_AT_BOTH_ENDS])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "u1", "?"])
+@pytest.mark.parametrize("ignore_nan", [False, True])
+def test_indices_keep_their_ties(window, dtype, ignore_nan, rng, steps):
+    x = with_ties_and_holes(rng, (2, 2, 7, 8, 9), np.dtype(dtype))
+    if x.dtype.kind == "f":
+        x[0, 0, :5], x[0, 1, :, :5] = np.nan, -np.inf
+    for name in ("max_pool", "min_pool"):
+        check(name, x, **window, ignore_nan=ignore_nan, return_indices=True)
+    assert steps == ["locate_in_two_steps"] * 2
+
+
+@pytest.mark.parametrize("window", [*WINDOWS[:2], EMPTY_AT_BOTH_ENDS, OVERHANGING])
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2"])
+@pytest.mark.parametrize(
+    "options", [{}, {"count_include_pad": False}, {"divisor_override": -6}, {"divisor_override": 2}]
+)
+def test_running_sums_are_exact(window, dtype, options, rng, steps):
+    limits = np.iinfo(dtype)
+    x = rng.integers(limits.min, limits.max, (2, 2, 7, 8, 9), dtype, endpoint=True)
+    check("avg_pool", x, **window, **options)
+    assert steps == ["average_running_sums"]
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_views(view, rng):
     x = random_array(rng, (1, 3, 7, 8, 9), "f4")
     check("avg_pool", view(x), **WINDOWS[0], out=view(np.zeros_like(x)))
+    out = view(np.zeros_like(x)), view(np.zeros(x.shape, np.int64))
+    check("max_pool", view(x), **WINDOWS[0], return_indices=True, out=out)
+    x = random_array(rng, x.shape, "i2")
+    check("avg_pool", view(x), **WINDOWS[0], out=view(np.zeros_like(x)))
+    check("avg_pool", view(x), **WINDOWS[1], count_include_pad=False, channels_last=True)
