@@ -113,7 +113,7 @@ def unclipped(dy: Array, y: Array, bounds: tuple[float, float]) -> Array:
         low, high = np.array(bounds, np.float64).astype(y.dtype)
     word = word_for(dy.dtype, y.dtype)
     result = y if word == y.dtype else np.empty_like(y, word)
-    order = memory_order(y)
+    order = memory_order(y) or tuple(range(y.ndim))
     sums, given, kept = (np.atleast_1d(array.transpose(order)) for array in (y, dy, result))
     for box in boxes(kept.shape, CACHED_ELEMENTS):
         passes = (low <= sums[box]) & (sums[box] <= high)

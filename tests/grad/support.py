@@ -6,6 +6,8 @@ import fastconv
 from fastconv import grad, reference
 from tests.support import epsilon
 
+DIFFERENTIABLE = ("x", "weight", "bias", "residual", "grid", "theta", "a", "b")
+
 
 def _widened(arguments):
     return {

@@ -8,6 +8,7 @@ import pytest
 import fastconv
 from fastconv import grad
 from tests.grad.support import (
+    DIFFERENTIABLE,
     assert_like,
     assert_matches_a_direction,
     assert_same_bits_at_any_thread_count,
@@ -19,7 +20,6 @@ from tests.routes import small_blocks
 from tests.support import FLOATS
 from tests.views import VIEWS
 
-DIFFERENTIABLE = ("x", "weight", "bias", "residual", "grid", "theta", "a", "b")
 every_gradient = pytest.mark.parametrize(
     "name", [name for name in grad.__all__ if name in OPERATIONS]
 )
