@@ -243,7 +243,7 @@ cdef inline Py_ssize_t rows_of(const WeightBlock* block) noexcept nogil:
 cdef void list_rows(
     const WeightGradient* job, const WeightBlock* block, const Pieces* pieces
 ) noexcept nogil:
-    """List the pairs of an input and a tap, so that neighbours share the strip's cache lines."""
+    """List where each pair of an input and a tap lies in the strip and in the sums."""
     cdef Py_ssize_t inputs = block.parts[C].count, taps = rows_of(block) // inputs
     cdef Py_ssize_t tap = 0, d, h, w, channel, start, row
     for d in range(block.parts[D].count):
@@ -252,9 +252,9 @@ cdef void list_rows(
                 start = place_of_tap(&job.strip_axes[D], d) + place_of_tap(&job.strip_axes[H], h)
                 start += place_of_tap(&job.strip_axes[W], w)
                 for channel in range(inputs):
-                    row = tap * inputs + channel if job.strip.channel == 1 else channel * taps + tap
+                    row = channel * taps + tap
                     pieces.strip_rows[row] = start + channel * job.strip.channel
-                    pieces.sum_rows[row] = (channel * taps + tap) * job.sums.item
+                    pieces.sum_rows[row] = row * job.sums.item
                 tap += 1
 
 

@@ -84,7 +84,7 @@ cdef inline double cost_with(const WeightGradient* job, Lanes lanes) noexcept no
         x_words *= min(job.windows[axis].stride, job.windows[axis].kernel)
     if lanes == OUTPUT_LANES:
         products = ceil_div(outputs, wide) + 0.3
-        transposed = 0 if job.interleaved else max(outputs, wide // 2)
+        transposed = x_words if job.interleaved else max(outputs, wide // 2)
     elif lanes == PIXEL_LANES:
         products = (1.4 * outputs + 0.6) * (ceil_div(width, wide) + 0.3) / width
         transposed = x_words + outputs if job.interleaved else 0
@@ -168,13 +168,9 @@ cdef inline void lay_out_stages(WeightGradient* job) noexcept nogil:
     cdef Py_ssize_t wide = job.word.lanes, inputs = job.block[C], outputs = job.block[N]
     cdef Py_ssize_t groups = job.block_groups, pitch = 1
     cdef Py_ssize_t lines = job.chunk[N] * job.chunk[D] * job.chunk[H], steps = lines * job.chunk[W]
-    cdef bint planar = job.lanes == PIXEL_LANES
     cdef int axis
-    planar |= job.lanes == OUTPUT_LANES and not job.interleaved
     if job.lanes == GROUP_LANES:
         job.strip.group, job.strip.channel, pitch = 1, groups, spaced(inputs * groups)
-    elif not planar:
-        job.strip.group, job.strip.channel, pitch = inputs, 1, spaced(groups * inputs)
     for axis in range(W, C, -1):
         job.strip_axes[axis] = strip_axis(
             &job.windows[axis], job.chunk[axis], job.block[axis],
@@ -182,7 +178,7 @@ cdef inline void lay_out_stages(WeightGradient* job) noexcept nogil:
         )
         pitch *= job.strip_axes[axis].phases * job.strip_axes[axis].length
     job.strip.item, job.strip.size = pitch, job.chunk[N] * pitch
-    if planar:
+    if job.lanes != GROUP_LANES:  # planes, so that a sum reads whole cache lines
         job.strip.channel = spaced(job.strip.size)
         job.strip.group = inputs * job.strip.channel
         job.strip.size = groups * job.strip.group

@@ -54,7 +54,7 @@ from .sampling cimport (
 
 cdef enum:
     BLOCK_POINTS = 1024
-    BLOCK_TAPS = 4096  # of all its points, so that their tables stay in the cache
+    BLOCK_TAPS = 2048  # of all its points, so that their tables stay in the cache
 
 ctypedef struct SampledPoints:
     Tensor image  # or its gradient

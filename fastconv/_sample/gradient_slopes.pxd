@@ -213,12 +213,10 @@ cdef inline void copy_elements(
 
 
 cdef inline void apply_slopes(
-    const TapRules* rules, Vec[double]* points, double* products, double* target, Py_ssize_t pitch,
-    int rank, int taps, bint inside,
+    const TapRules* rules, Vec[double]* points, double* products, Vec[double]* gradients,
+    Py_ssize_t pitch, int rank, int taps, bint inside,
 ) noexcept nogil:
-    """Store the gradients of a vector of points. The last three arguments are constants."""
-    cdef Vec[double] gradients[MAX_RANK]
-    cdef Vec[double] gradient
+    """Find the gradients of a vector of points. The last three arguments are constants."""
     cdef AxisTaps found[MAX_RANK]
     cdef Mask[double] finite, all_unread, held, undefined = no_lanes(), outside, some_unread
     cdef int coordinate, tap
@@ -239,13 +237,10 @@ cdef inline void apply_slopes(
     if not inside and rules.padding == ZEROS and any_true(some_unread):
         take_fill(found, products, pitch, rank, taps)
     contract(found, products, pitch, gradients, rank, taps, inside)
-    for coordinate in range(rank):
-        gradient = gradients[coordinate]
-        if not inside:
-            held = equal(found[coordinate].slopes[1], constant(0)) if taps == 2 else no_lanes()
-            gradient = select(outside | held, constant(0), gradient)
-            gradient = select(undefined, constant(NAN), gradient)
-        store(target + coordinate * pitch, gradient)
+    for coordinate in range(0 if inside else rank):
+        held = equal(found[coordinate].slopes[1], constant(0)) if taps == 2 else no_lanes()
+        gradients[coordinate] = select(outside | held, constant(0), gradients[coordinate])
+        gradients[coordinate] = select(undefined, constant(NAN), gradients[coordinate])
 
 
 cdef inline void take_fill(

@@ -162,7 +162,6 @@ cdef class WarpGradient:
                 find_gradients(points, &block, &positions, images, self.fill, tables)
             else:
                 sum_images(points, &block, images, tables[0])
-            scale_gradients(points, block.width, tables.gradients)
             if points.warp.grid.data:
                 self.write_block(&block, tables.gradients)
             else:
@@ -216,39 +215,46 @@ cdef void run_stage(
 ) noexcept nogil:
     """List the offsets, or apply the slopes, with the rank and the taps as constants."""
     if points.rules.rank == 2 and points.rules.taps == 2:
-        run_stage_as(points.rules, positions, count, points.pitch, tables, is_last, 2, 2)
+        run_stage_as(points, positions, count, tables, is_last, 2, 2)
     elif points.rules.rank == 2:
-        run_stage_as(points.rules, positions, count, points.pitch, tables, is_last, 2, 4)
+        run_stage_as(points, positions, count, tables, is_last, 2, 4)
     elif points.rules.taps == 2:
-        run_stage_as(points.rules, positions, count, points.pitch, tables, is_last, 3, 2)
+        run_stage_as(points, positions, count, tables, is_last, 3, 2)
     else:
-        run_stage_as(points.rules, positions, count, points.pitch, tables, is_last, 3, 4)
+        run_stage_as(points, positions, count, tables, is_last, 3, 4)
 
 
 cdef inline void run_stage_as(
-    TapRules rules, const RowPositions* positions, Py_ssize_t count, Py_ssize_t pitch,
+    const SampledPoints* job, const RowPositions* positions, Py_ssize_t count,
     const SlopeTables* tables, bint is_last, int rank, int taps,
 ) noexcept nogil:
+    cdef TapRules rules = job.rules
     cdef RowPositions row = positions[0]
     cdef int64_t* offsets = tables.offsets
     cdef double* products = tables.products
     cdef double* target = tables.gradients
     cdef Vec[double] points[MAX_RANK]
     cdef Vec[double] awkward[MAX_RANK]  # a copy, so that `points` can stay in registers
-    cdef Py_ssize_t at
+    cdef Vec[double] slopes[MAX_RANK]
+    cdef Vec[double] radius
+    cdef Py_ssize_t pitch = job.pitch, at
+    cdef int coordinate
     rules.rank = rank
     for at from 0 <= at < count by DOUBLES:
         load_points(&row, rank, at, points)
         if not all_inside(&rules, points, rank, taps):
             load_points(&row, rank, at, awkward)
             if is_last:
-                apply_slopes(&rules, awkward, products + at, target + at, pitch, rank, taps, False)
+                apply_slopes(&rules, awkward, products + at, slopes, pitch, rank, taps, False)
             else:
                 list_offsets(&rules, awkward, offsets + at, pitch, rank, taps, False)
         elif is_last:
-            apply_slopes(&rules, points, products + at, target + at, pitch, rank, taps, True)
+            apply_slopes(&rules, points, products + at, slopes, pitch, rank, taps, True)
         else:
             list_offsets(&rules, points, offsets + at, pitch, rank, taps, True)
+        for coordinate in range(rank if is_last else 0):  # from pixels to the units of the warp
+            radius = constant(job.warp.image_frames[coordinate].radius)
+            store(target + coordinate * pitch + at, slopes[coordinate] * radius)
 
 
 cdef void sum_images(
@@ -264,20 +270,6 @@ cdef void sum_images(
         read_box(tables.dy, source, points.dy.format, &box)
         for i from 0 <= i < rank * pitch by DOUBLES:
             store(tables.gradients + i, load(tables.gradients + i) + load(tables.dy + i))
-
-
-cdef void scale_gradients(
-    const SampledPoints* points, Py_ssize_t count, double* gradients
-) noexcept nogil:
-    """From pixels to the units of the grid or the matrix."""
-    cdef Vec[double] radius
-    cdef Py_ssize_t first
-    cdef int coordinate
-    for coordinate in range(points.warp.rank):
-        radius = constant(points.warp.image_frames[coordinate].radius)
-        for first from 0 <= first < count by DOUBLES:
-            store(gradients + first, load(gradients + first) * radius)
-        gradients += points.pitch
 
 
 cdef void add_to_matrix(

@@ -1,13 +1,9 @@
 // Loading a float or a double from a different place for each lane of a vector of doubles.
 #pragma once
 
-#include "shuffle.h"
+#include "vec.h"
 
 namespace simd {
-
-struct EvenThenOdd {
-    static constexpr int source(int i) { return i % LANES<double> * 2 + i / LANES<double>; }
-};
 
 template <class R> SIMD_INLINE Vec<double> as_doubles(R elements) {
 #if SIMD_BYTES > 16
@@ -27,15 +23,24 @@ template <class S> SIMD_INLINE Vec<double> gather_doubles(const S* from, const i
     return gather_doubles(from, offsets, std::make_integer_sequence<int, LANES<double>>());
 }
 
-// The same for two neighbouring elements at each offset, which for floats take one load.
+// The float in the low half of each lane.
+SIMD_INLINE Vec<double> low_halves(Raw<uint64_t> bits) {
+#if SIMD_BYTES == 32
+    bits = (Raw<uint64_t>)_mm256_permutevar8x32_epi32((Register)bits, (Register)(iota(0).raw * 2));
+    return as_doubles(_mm256_castps256_ps128((__m256)bits));
+#else
+    using Halves = Raw<uint32_t, LANES<double>>;
+    return as_doubles((Raw<float, LANES<double>>)__builtin_convertvector(bits, Halves));
+#endif
+}
+
+// Two neighbouring elements at each offset, which for floats take one load.
 template <class S>
 SIMD_INLINE void gather_pairs(const S* from, const int64_t* offsets, Vec<double>* to) {
     if constexpr (std::is_same_v<S, float>) {
-        Vec<float> pairs = bit_cast(gather_doubles((const double*)from, offsets), from);
-        Vec<float> sorted = shuffle<EvenThenOdd>(pairs, pairs);
-        using Half = Raw<float, LANES<double>>;
-        to[0] = as_doubles(load_raw<Half>(&sorted));
-        to[1] = as_doubles(load_raw<Half>((const char*)&sorted + sizeof(Half)));
+        auto pairs = (Raw<uint64_t>)gather_doubles((const double*)from, offsets).raw;
+        to[0] = low_halves(pairs);
+        to[1] = low_halves(pairs >> 32);
     } else {
         to[0] = gather_doubles(from, offsets);
         to[1] = gather_doubles(from + 1, offsets);
