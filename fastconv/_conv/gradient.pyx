@@ -94,8 +94,10 @@ def weight_gradient(
 
 
 cdef void follow_memory_order(WeightGradient* job) noexcept:
-    """Sort the spatial axes until W is the densest in x."""
+    """Sort the spatial axes until W is the densest in x. If x is a constant, dy decides."""
     cdef const Py_ssize_t* strides = &job.x.strides[0]
+    if not (strides[C] or strides[D] or strides[H] or strides[W]):
+        strides = &job.dy.strides[0]
     cdef int axis
     for axis in (D, H, D):
         if sort_key(strides[axis]) < sort_key(strides[axis + 1]):

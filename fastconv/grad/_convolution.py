@@ -4,7 +4,6 @@ A transposed convolution is the adjoint of the forward one with the same weight 
 is the other's gradient to x, and their gradients to the weight differ only by a swap of x and dy.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -19,10 +18,9 @@ from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window
 from fastconv.grad._padding import spread_and_fold, spread_back
 from fastconv.grad._request import Gradients, Request, as_dy, unclipped
-from fastconv.grad._sums import sum_into, word_for
-from fastconv.grad._weight import correlate
+from fastconv.grad._sums import word_for
+from fastconv.grad._weight import correlate, sum_channels
 
-LARGE_PLANE = 32  # cells
 CLIPPED_ELEMENTS = 1 << 20  # of the result, that are made again at once, unless one image has more
 _NAMES = ("x", "weight", "bias", "residual")
 
@@ -108,8 +106,8 @@ def _fill(gradients: dict[str, Array], dy: Array, call: _Call) -> None:
     for name, gradient in gradients.items():
         if name == "residual":
             gradient[...] = dy
-        elif name == "bias":
-            _sum_channels(gradient, dy, layout)
+        elif name == "bias" and dy.size:
+            sum_channels(gradient, dy, layout.axes, len(windows))
         elif not (x.size and dy.size):
             gradient[...] = 0
         elif name == "weight":
@@ -122,17 +120,6 @@ def _fill(gradients: dict[str, Array], dy: Array, call: _Call) -> None:
             spread_back(gradient, dy, weight, windows, options)
         else:
             spread_and_fold(gradient, dy, weight, windows, options)
-
-
-def _sum_channels(db: Array, dy: Array, layout: Layout) -> None:
-    channel, rank = layout.axes[1], len(layout.spatial)
-    dy = dy[..., None] if channel is None else np.moveaxis(dy, channel, -1)
-    if layout.batch > 1 and math.prod(layout.spatial) >= LARGE_PLANE:
-        # The planes of a channel lie apart, so joining them into one sum would take a copy.
-        planes = np.empty((len(dy), *[1] * rank, layout.channels), word_for(dy.dtype, db.dtype))
-        sum_into(planes, dy)
-        dy = planes
-    sum_into(db, dy)
 
 
 def _reversed(window: Window) -> Window:

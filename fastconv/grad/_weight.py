@@ -1,4 +1,4 @@
-"""The gradient to the weight of a forward convolution, which correlates x with dy."""
+"""The gradients to the weight and the bias of a forward convolution, as correlations with dy."""
 
 import math
 from typing import NamedTuple
@@ -43,6 +43,16 @@ def correlate(
         _fill(dw[None, None], job)
     else:
         _fill_shared(dw, job)
+
+
+def sum_channels(db: Array, dy: Array, axes: Axes, rank: int) -> None:
+    """A bias is the weight of an input that is all ones. One that is shared gets the total."""
+    dy = _batched(dy, axes, rank)
+    ones = np.broadcast_to(np.float32(1), (len(dy), 1, *dy.shape[2:]))
+    windows = tuple(Window(size, size, 1, 1, 1, 0, 0) for size in dy.shape[2:])
+    sums = np.empty((dy.shape[1], *[1] * (rank + 1)), word_for(dy.dtype, db.dtype))
+    _fill(sums, Correlation(ones, dy, windows, 1, "zeros", "highest"))
+    db[...] = sums.ravel() if db.size > 1 else sums.sum(dtype=FLOAT64)
 
 
 def _batched(array: Array, axes: Axes, rank: int) -> Array:

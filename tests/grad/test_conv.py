@@ -173,9 +173,10 @@ def test_inf_reaches_only_the_taps_that_read_it(lanes):
 
 
 @all_lanes
-def test_long_sums_stay_accurate(lanes):
-    x, dy = (np.broadcast_to(np.float32(value), (4, 1, 500, 500)) for value in (1, 0.1))
-    weight, bias = np.ones((1, 1, 1, 1), np.float32), np.ones(1, np.float32)
+@pytest.mark.parametrize("convert", [np.asarray, interleaved])
+def test_long_sums_stay_accurate(lanes, convert):
+    x, dy = (convert(np.full((4, 2, 500, 500), value, np.float32)) for value in (1, 0.1))
+    weight, bias = np.ones((2, 2, 1, 1), np.float32), np.ones(2, np.float32)
     with forcing(lanes):
         for gradient in grad.conv2d(dy, x, weight, bias, wrt=("weight", "bias")):
             np.testing.assert_allclose(gradient, 1e5, 5e-6)

@@ -48,17 +48,11 @@ def widened(array):
 def test_float64_matches_the_reference(rng, name):
     for seed in range(6):
         call, wrt = backward(name, seed, np.float64)
-        arguments = dict(
-            call.arguments,
-            **{"return_indices": False} if "_pool" in name and "avg" not in name else {},
-        )
-        dy = arguments.pop("dy")
-        if "indices" in arguments:  # each cell at most once, since only the last value stays
-            planes = (
-                np.moveaxis(arguments["indices"], -1, 1)
-                if arguments["channels_last"]
-                else arguments["indices"]
-            )
+        arguments = dict(call.arguments)
+        arguments.pop("return_indices", None)
+        dy, indices = arguments.pop("dy"), arguments.get("indices")
+        if indices is not None:  # each cell at most once, since only the last value stays
+            planes = np.moveaxis(indices, -1 if arguments["channels_last"] else 1, 1)
             planes[...] = 2 * rng.permutation(planes[0, 0].size).reshape(planes.shape[2:]) - 1
         for key in wrt:
             with small_blocks() if seed % 2 else nullcontext():

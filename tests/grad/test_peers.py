@@ -8,6 +8,7 @@ from tests.grad.support import assert_like
 torch = pytest.importorskip("torch")
 functional = torch.nn.functional
 
+pytestmark = pytest.mark.any_isa
 every_rank = pytest.mark.parametrize("rank", [1, 2, 3])
 
 

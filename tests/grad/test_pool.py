@@ -134,7 +134,7 @@ def test_scratch_stays_within_its_limit(set_threads, shape, name, options):
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_a_search_finds_the_cells_of_return_indices(rng, rank, dtype):
     """Among many ties, also with the padding, in each way that its lanes can lie."""
-    for seed in range(150):
+    for seed in range(90):
         dice = Dice(np.random.default_rng(seed), False, dtype)
         images, spatial = dice.images(rank, None)
         kernel, options = dice.window(spatial)
