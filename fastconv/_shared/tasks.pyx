@@ -6,7 +6,7 @@ balance, and on a shared machine one thread is often slower than the rest.
 """
 
 cimport cython
-from cython.parallel cimport parallel, threadid
+from cython.parallel cimport prange
 
 from .scratch cimport Scratch
 from .sizes cimport CACHE_LINE
@@ -58,9 +58,8 @@ cdef class ParallelLoop:
         for thread in range(threads):
             front, back = self.count * thread // threads, self.count * (thread + 1) // threads
             (<Queue*>self.queues.piece(thread, 0))[0] = Queue(back - front, back)
-        # A `prange` would end with a second barrier. The queue of a missing thread is stolen.
-        with nogil, parallel(num_threads=threads):
-            self.work(threadid(), threads)
+        for thread in prange(threads, nogil=True, num_threads=threads):
+            self.work(thread, threads)
 
     cdef void work(self, int thread, int threads) noexcept nogil:
         cdef Py_ssize_t front = self.count * thread // threads
