@@ -243,7 +243,8 @@ cdef void sum_array_rows(Worker* worker, int axis, const Lines* target) noexcept
     cdef const Table* others = &worker.tables[other]
     cdef Py_ssize_t channels = target.counts[CHANNEL], shortest = shortest_row(plan)
     cdef Py_ssize_t room = plan.stage_bytes // table.places - 3 * CACHE_LINE
-    cdef Py_ssize_t strip = max((room // plan.word.size - shortest) // channels, plan.grain)
+    cdef Py_ssize_t strip = (room // plan.word.size - shortest) // channels
+    strip = max(strip - strip % plan.word.lanes if strip > plan.word.lanes else strip, plan.grain)
     cdef Py_ssize_t pitch = row_pitch(plan, strip * channels), pixels, count, i, plane, line, x
     cdef Rows rows = rows_across(worker, axis, target)
     cdef bint in_place, was_in_place = False

@@ -24,7 +24,7 @@ from fastconv._core cimport dtypes
 from fastconv._shared.handover cimport tensor_of
 from fastconv._shared.sizes cimport Range, magnitude
 from fastconv._shared.tasks cimport Team, team_for
-from fastconv._shared.tensor cimport AXES, C, D, H, N, Tensor, W, end_of
+from fastconv._shared.tensor cimport AXES, C, D, N, Tensor, end_of
 from fastconv._shared.word cimport Word
 
 from .axis cimport IDENTITY, NEAREST, Map
@@ -34,15 +34,18 @@ from .passes cimport choose_passes, has_rows
 from .plan cimport CHANNEL, DEPTH, ITEM, PLANE, RANK, Plan
 from .planner cimport choose_block, estimate_nanoseconds
 from .sums cimport vector_bytes
-from .table cimport DOUBLE, FIXED, PILLOW, SINGLE, Arithmetic
+from .table cimport DOUBLE, FIXED, SINGLE, Arithmetic
 from .weights cimport read_map
 
 
 def resample(
     const uint8_t[:, :, :, :, :] x_view, int x_type, uint8_t[:, :, :, :, :] out_view, int out_type,
-    tuple axes, int arithmetic,
+    tuple axes, int arithmetic, first=None,
 ):
-    """Fill a non-empty `out`. `axes` has an `AxisMap` for each of the last one to three axes."""
+    """Fill a non-empty `out`. `axes` has an `AxisMap` for each of the last one to three axes.
+
+    `first` is the one of those whose pass must come first, if any must.
+    """
     cdef Tensor x = tensor_of(x_view, x_type), out = tensor_of(out_view, out_type)
     cdef Map maps[AXES]
     cdef int places[AXES]
@@ -75,7 +78,7 @@ def resample(
         return
 
     plan.arithmetic, plan.word = <Arithmetic>arithmetic, word_for(<Arithmetic>arithmetic)
-    choose_passes(&plan, places[first_in_pillow(maps)] if arithmetic == PILLOW else -1)
+    choose_passes(&plan, -1 if first is None else places[skipped + <int>first])
     cdef Team team = team_for(estimate_nanoseconds(&plan))
     choose_block(&plan, team.size)
     run_blocks(&plan, team)
@@ -88,12 +91,6 @@ cdef Map identity(Py_ssize_t size) noexcept:
     map.numerator = map.denominator = 1
     map.held = map.made = Range(0, size)
     return map
-
-
-cdef int first_in_pillow(const Map* maps) noexcept:
-    """Pillow rounds after each pass, so its order shows in the result."""
-    cdef Py_ssize_t lost_rows = maps[H].size - maps[H].out_size
-    return H if lost_rows > 2 * max(maps[W].size - maps[W].out_size, 0) else W
 
 
 cdef Word word_for(Arithmetic arithmetic) noexcept:

@@ -38,6 +38,7 @@ cdef enum:
     CACHED_BYTES = 320 << 10  # of scratch that stays in L2 beside the arrays
     MOST_BYTES = 7 << 20
     STAGE_BYTES = 128 << 10
+    STAGE_VECTORS = 12
     COLUMN_BYTES = 16 << 10  # of transposed pixels that stay in L1
     TASKS_PER_THREAD = 4
     # Costs, in multiply-adds of one vector.
@@ -94,7 +95,11 @@ cdef void choose_block(Plan* plan, int threads) noexcept:
             if overflows:
                 saving = 1 - trial.bytes / present.bytes
             loss = (trial.cost / present.cost - 0.99) / max(saving, 0.05)
-            pays = trial.cost <= tolerance * present.cost or overflows and saving > 0.1
+            pays = trial.cost <= tolerance * present.cost
+            if saving > 0.1:
+                pays |= overflows
+            else:  # the scratch is mostly halo or weights, so only the threads can gain
+                pays &= threads > 1 and present.blocks < TASKS_PER_THREAD * threads
             if pays and loss < least:
                 chosen, least, best = axis, loss, trial
         if chosen < 0:
@@ -143,7 +148,7 @@ cdef Estimate measure(Plan* plan) noexcept:
     cdef double total = tables + plan.buffer_bytes[0] + plan.buffer_bytes[1]
     total += plan.stage_bytes + plan.column_bytes + plan.sum_bytes
     # The stage is passed through quickly, and shuffles seldom need more than a part of their room.
-    cdef double cached = total - min(plan.stage_bytes, <Py_ssize_t>STAGE_BYTES)
+    cdef double cached = total - min(plan.stage_bytes, <Py_ssize_t>(8 * STAGE_BYTES))
     if plan.row_pass == PICKS or plan.row_pass == PERMUTES:
         cached -= 0.75 * plan.column_bytes
     return Estimate(cost * shares, total, cached, blocks)
@@ -180,10 +185,7 @@ cdef double measure_passes(Plan* plan, double* extents) noexcept:
     if not first_pass_reads_x(plan):
         largest = buffer_for(plan, extents, <Py_ssize_t>extents[WIDTH] * channels)
     elif plan.order[0] != WIDTH:
-        plan.stage_bytes = row_pitch(plan, plan.grain * channels)
-        plan.stage_bytes *= <Py_ssize_t>extents[plan.order[0]]
-        if not plan.reads_in_place or channels < plan.maps[CHANNEL].size:
-            plan.stage_bytes = max(plan.stage_bytes, budget(STAGE_BYTES))
+        size_stage(plan, <Py_ssize_t>extents[plan.order[0]])
     for step in range(plan.passes):
         axis = plan.order[step]
         cost += measure_row_pass(plan, extents) if axis == WIDTH else 0
@@ -234,6 +236,16 @@ cdef double measure_row_pass(Plan* plan, const double* extents) noexcept:
             + (bands - lines / lanes) * outputs * taps
         )
     return 0
+
+
+cdef void size_stage(Plan* plan, Py_ssize_t rows) noexcept:
+    """It must take spans shorter than a vector. If it takes all, it should hold several tiles."""
+    cdef Py_ssize_t shortest = plan.grain * plan.block[CHANNEL]
+    cdef Py_ssize_t wanted = rows * row_pitch(plan, STAGE_VECTORS * plan.word.lanes)
+    plan.stage_bytes = rows * row_pitch(plan, shortest)
+    if not plan.reads_in_place or plan.block[CHANNEL] < plan.maps[CHANNEL].size:
+        wanted = clamp(wanted, budget(STAGE_BYTES), budget(8 * STAGE_BYTES))
+        plan.stage_bytes = max(plan.stage_bytes, wanted)
 
 
 cdef void size_phases(Plan* plan) noexcept:

@@ -14,7 +14,16 @@ from fastconv._core.layout import Axes, Layout, layout_of
 from fastconv._pool.kernel import pool
 from fastconv._resize import outsized
 from fastconv._resize.kernel import resample
-from fastconv._resize.maps import AREA, CUBIC, IDENTITY, LINEAR, AxisMap, identity_map
+from fastconv._resize.maps import (
+    AREA,
+    CUBIC,
+    IDENTITY,
+    LANCZOS,
+    LINEAR,
+    ZEROS,
+    AxisMap,
+    identity_map,
+)
 from fastconv._resize.weights import most_taps
 
 SINGLE, DOUBLE, INTEGER, FIXED, PILLOW = range(5)  # as in table.pxd
@@ -26,6 +35,7 @@ _SINGLE_TAPS_FOR_16_BITS = 256
 _SINGLE_TAPS = 1024
 _SINGLE_TAPS_FOR_GRADIENTS = 128  # whose weights are not fractions of 1, and often all equal
 
+_PILLOW_WINDOW = 2**14  # the taps of both axes, multiplied
 _SLAB_ELEMENTS = 2**18
 
 
@@ -73,13 +83,16 @@ class Call(NamedTuple):
             _fill_exactly(result, x, self.x.axes, self.axes, self.integer_sums)
         elif _is_pooling(self.axes) and native(x.dtype) == native(result.dtype):
             _fill_by_pooling(result, x, self.x.axes)
+        elif len(self.axes) == 1 and self.axes[0].transposed and self.axes[0].kernel is not None:
+            _fill_signal_gradient(result, x, self.x.axes, self.axes[0])
         else:
             _fill_rounded(result, x, self.x.axes, self.axes)
 
 
 def _launch(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], words: int) -> None:
     source, target = canonical(x, places), canonical(result, places)
-    resample(source, type_code(x.dtype), target, type_code(result.dtype), axes, words)
+    first = _first_in_pillow(axes) if words == PILLOW else None
+    resample(source, type_code(x.dtype), target, type_code(result.dtype), axes, words, first)
 
 
 def _is_pooling(axes: tuple[AxisMap, ...]) -> bool:
@@ -98,12 +111,22 @@ def _fill_by_pooling(result: Array, x: Array, places: Axes) -> None:
     pool(source, type_code(x.dtype), target, type_code(result.dtype), (), False, False, True)
 
 
+def _fill_signal_gradient(result: Array, x: Array, places: Axes, axis: AxisMap) -> None:
+    """Padding reaches only the ends, so the rest is spared a table, which is slow to fill."""
+    _fill_rounded(result, x, places, (axis._replace(transposed=False, padding=ZEROS).transpose(),))
+    reach = min(most_taps(axis) // 2 + 1, axis.size)
+    leading = (slice(None),) * (places[-1] or 0)
+    for first in {0, axis.size - reach}:
+        end = result[(*leading, slice(first, first + reach))]
+        _fill_rounded(end, x, places, (axis._replace(made_first=first),))
+
+
 def _fill_rounded(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
     taps = list(map(most_taps, axes))
     total = sum(taps)
     if total > outsized.USUAL_TAPS:
         x, axes = outsized.shorten_windows(x, result.shape, places, axes, taps, _launch_doubles)
-    if x.dtype == UINT8 == result.dtype and total <= _FIXED_TAPS and all(map(_keeps_range, axes)):
+    if x.dtype == UINT8 == result.dtype and total <= _FIXED_TAPS and _keeps_range(axes):
         words = FIXED
     elif _needs_doubles(x.dtype) or _needs_doubles(result.dtype):
         words = DOUBLE
@@ -124,12 +147,16 @@ def _needs_doubles(dtype: DType) -> bool:
     return dtype.itemsize == 8 or (dtype.itemsize == 4 and dtype.kind != "f")
 
 
-def _keeps_range(axis: AxisMap) -> bool:
-    """Whether a pass over bytes stays within the room that fixed point has for overshoot."""
-    if axis.kernel is not None:
-        weights = axis.kernel.tolist()
-        return min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6
-    return axis.filter != CUBIC or -1 <= axis.cubic <= 0
+def _keeps_range(axes: tuple[AxisMap, ...]) -> bool:
+    """Whether passes over bytes stay within the room that fixed point has for overshoot."""
+    for axis in axes:
+        if axis.kernel is not None:
+            weights = axis.kernel.tolist()
+            if not (min(weights) >= 0 and abs(sum(weights) - 1) < 1e-6):
+                return False
+        elif axis.filter == CUBIC and not -0.75 <= axis.cubic <= 0:
+            return False
+    return len(axes) < 3 or any(axis.filter != LANCZOS for axis in axes)
 
 
 def _fill_exactly(
@@ -152,13 +179,35 @@ def _fill_exactly(
             part[...] = wrapped.clip(max(have.min, want.min), min(have.max, want.max), out=wrapped)
 
 
+def _first_in_pillow(axes: tuple[AxisMap, ...]) -> int:
+    """Pillow rounds after each pass, so its order shows in the result."""
+    lost_rows, lost_columns = (axis.size - axis.out_size for axis in axes)
+    return 0 if lost_rows > 2 * max(lost_columns, 0) else 1
+
+
 def _fill_as_pillow(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
+    if math.prod(map(most_taps, axes)) > _PILLOW_WINDOW:
+        x, axes = _after_pillows_first_pass(x, result.shape, places, axes)
     if result.dtype == UINT8:
         _launch(result, x, places, axes, PILLOW)
         return
     for part, pixels in _slabs(result, x, places, axes, UINT8, PILLOW):
         sizes = [part.shape[place] for place in places[-2:] if place is not None]
         _launch(part, pixels, places, tuple(map(identity_map, sizes)), SINGLE)
+
+
+def _after_pillows_first_pass(
+    x: Array, result_shape: tuple[int, ...], places: Axes, axes: tuple[AxisMap, ...]
+) -> tuple[Array, tuple[AxisMap, ...]]:
+    """A block would hold too few of these windows, and the first pass leaves little of `x`."""
+    first, spatial = _first_in_pillow(axes), [place for place in places[2:] if place is not None]
+    shape, left = list(x.shape), list(axes)
+    shape[spatial[first]] = result_shape[spatial[first]]
+    alone = [identity_map(shape[place]) for place in spatial]
+    alone[first], left[first] = left[first], alone[first]
+    narrowed = np.empty_like(x, shape=shape)
+    _launch(narrowed, x, places, tuple(alone), PILLOW)
+    return narrowed, tuple(left)
 
 
 def _slabs(

@@ -1,5 +1,7 @@
 """Extreme sizes keep their accuracy, and their scratch stays bounded."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,7 @@ PILLOW = {"mode": "bicubic", "antialias": True, "compat": "pillow"}
         ("interpolate", (300, 300, 300), "int16", {"size": (7, 400, 9), **SHRINK}),
         ("interpolate", (2_000_000, 2, 2), "float32", {"size": (3, 3), "mode": "bilinear"}),
         ("interpolate", (9, 9), "uint8", {"size": (3000, 3000), "dtype": "float16", **PILLOW}),
+        ("interpolate", (3, 4000, 5000), "uint8", {"size": (3, 4), **PILLOW}),
         ("gaussian_blur2d", (3000, 3000), "float32", {"sigma": 12}),
         ("gaussian_blur3d", (150, 150, 150), "float64", {"sigma": 12}),
         ("separable_filter2d", (2000, 2000), "int64", {"kernels": [[1, 1]] * 2, "dtype": "int8"}),
@@ -59,6 +62,21 @@ def test_channels_that_do_not_fit_in_a_block(rng, size):
     with small_blocks(12):
         arguments = {"x": x, "size": size, "channels_last": True, **SHRINK}
         assert_matches_reference("interpolate", arguments)
+
+
+@pytest.mark.parametrize("shape", [(500, 700), (900, 400)])
+def test_long_windows_as_pillow(rng, shape):
+    x = rng.integers(0, 256, (*shape, 3), np.uint8)
+    assert_matches_reference("interpolate", {"x": x, "size": (7, 9), "channels_last": 1, **PILLOW})
+
+
+@pytest.mark.parametrize("mode", ["bicubic", "lanczos"])
+@pytest.mark.parametrize("rank", [2, 3])
+def test_the_largest_overshoot_saturates(mode, rank):
+    """Each cell has the sign of its weight for the output in the middle."""
+    signs = reduce(np.multiply.outer, [[1, -1, 1, 1, -1, 1]] * rank)
+    for x in (np.uint8(255) * (signs > 0), np.uint8(255) * (signs < 0)):
+        assert_matches_reference("interpolate", {"x": x, "size": (11,) * rank, "mode": mode})
 
 
 def test_results_that_are_converted_slab_by_slab(rng):

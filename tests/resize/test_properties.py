@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastconv
+from fastconv import reference
+from tests.memory import guarded
 from tests.resize.support import (
     DTYPES,
     FILTERS,
@@ -67,7 +69,7 @@ def test_a_non_finite_cell_reaches_only_the_outputs_that_read_it(call, value, pl
     x[np.unravel_index(place % x.size, x.shape)] = value
     with cut():
         got = getattr(fastconv, name)(**arguments)
-    expected = getattr(fastconv.reference, name)(**arguments)
+    expected = getattr(reference, name)(**arguments)
     np.testing.assert_array_equal(np.isfinite(got), np.isfinite(expected))
 
 
@@ -77,6 +79,32 @@ def test_the_blocks_change_no_bit(call):
     expected = getattr(fastconv, name)(**arguments).tobytes()
     with small_blocks():
         assert getattr(fastconv, name)(**arguments).tobytes() == expected
+
+
+@given(st.one_of(resizes([np.uint8]), calls), st.sampled_from(["start", "end"]))
+def test_no_access_outside_the_arrays(call, side):
+    name, arguments = call
+    expected = getattr(fastconv, name)(**arguments)
+    out = guarded(np.zeros_like(expected), side, True)
+    getattr(fastconv, name)(**arguments | {"x": guarded(arguments["x"], side)}, out=out)
+    assert out.tobytes() == expected.tobytes()
+
+
+@given(calls)
+def test_a_view_gives_the_bits_of_its_copy(call):
+    name, arguments = call
+    copied = getattr(fastconv, name)(**arguments | {"x": arguments["x"].copy("K")})
+    assert getattr(fastconv, name)(**arguments).tobytes() == copied.tobytes()
+
+
+@pytest.mark.parametrize("mode", FILTERS)
+@pytest.mark.parametrize("size", [(31, 47), (120, 170), (333, 401)])
+def test_fixed_point_seldom_rounds_the_other_way(rng, mode, size):
+    x = rng.integers(0, 256, (151, 203), np.uint8)
+    arguments = {"x": x, "size": size, "mode": mode, "antialias": True}
+    errors = fastconv.interpolate(**arguments) - np.int16(reference.interpolate(**arguments))
+    assert np.abs(errors).mean() < 0.015
+    assert abs(errors.mean()) < 0.005
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
