@@ -41,7 +41,7 @@ cdef double plan_fft(const Convolution* conv, FftPlan* plan) noexcept nogil:
     cdef Cut cuts[AXES][MOST_CUTS]
     cdef int counts[AXES]
     cdef FftPlan trial
-    cdef Py_ssize_t square = conv.word.lanes * conv.word.lanes, words
+    cdef Py_ssize_t square = conv.word.lanes * conv.word.lanes, words, outermost
     cdef Py_ssize_t most_words = max(budget(BLOCK_BYTES) // conv.word.size, 8 * square)
     cdef double cost, least = conv.cost_to_beat
     cdef int axis, d, h, w
@@ -58,6 +58,9 @@ cdef double plan_fft(const Convolution* conv, FftPlan* plan) noexcept nogil:
         counts[axis] = list_cuts(cuts[axis], conv, &trial.grid[axis], axis, most_words)
     for d in range(counts[D]):
         for h in range(counts[H]):
+            outermost = cuts[D][d].length if cuts[D][d].length > 1 else cuts[H][h].length
+            if outermost > 1 and outermost % 2:  # its halves serve as real and imaginary parts
+                continue
             for w in range(counts[W]):
                 words = cuts[D][d].length * cuts[H][h].length * cuts[W][w].length
                 if words > most_words:

@@ -97,6 +97,19 @@ def test_matches_reference(route, cases, data):
     assert error_of(out, expected) < 2e-5
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("depth", range(1, 8))
+@pytest.mark.parametrize(("size", "taps"), [((700,), (9,)), ((3, 300), (2, 9)), ((30, 30), (3, 3))])
+def test_fft_of_thin_arrays(size, taps, depth, dtype, rng):
+    """The transform halves a block's outermost axis, even where 3 or 5 points would be enough."""
+    name, x = f"conv{len(size) + 1}d", rng.normal(size=(4, 1, depth, *size)).astype(dtype)
+    for padding in (0, "same"):
+        weight = rng.normal(size=(depth, *taps)).astype(dtype)
+        actual, taken = high("fft", name, x, weight, padding=padding)
+        assert taken == {"fft"}
+        assert error_of(actual, getattr(fastconv, name)(x, weight, padding=padding)) < 2e-5
+
+
 @pytest.mark.parametrize("data", ["normal", "offset", "positive", "channel scales", "lopsided"])
 @pytest.mark.parametrize("layer", LAYERS)
 def test_error_is_within_the_contract(layer, data, rng):
