@@ -51,6 +51,8 @@ from .kernel cimport adaptive_axis, sliding_axis
 
 cdef enum:
     BLOCK_WORDS = 32 << 10
+    SEARCH_WORDS = 64 << 10  # a search's block is larger, as it reads its halo twice
+    STAGE_WORDS = 160 << 10
     MOST_CHANNELS = 256  # of a block, if they are interleaved
     HALO_ROWS = 8  # a block has up to twice as many, so that it reads few rows of dy twice
     SHORTEST_CHUNK = 16  # along an axis
@@ -163,7 +165,7 @@ cdef class PoolGradient:
         """An extreme's block has whole rows and layers, so that its indices are one range."""
         cdef const Py_ssize_t* shape = self.shape
         cdef Py_ssize_t* block = self.block
-        cdef Py_ssize_t room = budget(BLOCK_WORDS), least, most
+        cdef Py_ssize_t room = budget(SEARCH_WORDS if self.x.data else BLOCK_WORDS), least, most
         cdef bint interleaved = shape[C] > 1
         cdef int axis
         for axis in range(D, AXES):
@@ -187,13 +189,22 @@ cdef class PoolGradient:
             most = max(block[axis] + block[axis] // 2, budget(SHORTEST_CHUNK))
             self.chunk[axis] = min(most_windows(&self.axes[axis], block[axis]), most)
         self.chunk[N], self.chunk[C] = block[N], block[C]
+        for axis in range(D, AXES):
+            if self.staged_words() > STAGE_WORDS:
+                self.chunk[axis] = min(self.chunk[axis], block[axis])
 
-    cdef int allocate(self, int threads) except -1:
-        cdef Py_ssize_t staged = 1, longest = 0
+    cdef Py_ssize_t staged_words(self) noexcept:
+        """For a chunk of dy, and for what an average's passes make of it."""
+        cdef Py_ssize_t words = 1
         cdef int axis
         for axis in range(AXES):
-            staged *= max(self.chunk[axis], self.block[axis] * self.averages)
-            longest = max(longest, self.chunk[axis])
+            words *= max(self.chunk[axis], self.block[axis] * self.averages)
+        return words
+
+    cdef int allocate(self, int threads) except -1:
+        cdef Py_ssize_t staged = self.staged_words()
+        cdef Py_ssize_t longest = max(self.chunk[D], self.chunk[H], self.chunk[W])
+        cdef int i
         cdef Py_ssize_t batch_words = self.search.phases * phase_words(&self.search)
         batch_words += self.search.batch_rows * self.word.lanes
         self.scratch = Scratch()
@@ -204,8 +215,8 @@ cdef class PoolGradient:
             staged = elements_of(self.search.read)
         staged *= sizeof(int64_t) if self.indices.data else self.word.size
         self.stages_at[1] = self.scratch.reserve(staged)
-        for axis in range(3 if self.x.data else 0):
-            self.batch_at[axis] = self.scratch.reserve(batch_words * self.word.size)
+        for i in range(3 if self.x.data else 0):
+            self.batch_at[i] = self.scratch.reserve(batch_words * self.word.size)
         return self.scratch.allocate(threads)
 
     cdef void fill_block(self, Py_ssize_t task, int thread) noexcept nogil:

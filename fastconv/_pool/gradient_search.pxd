@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from fastconv._core.dtypes cimport real
-from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, floor_div
+from fastconv._shared.sizes cimport Range, floor_div
 from fastconv._shared.tensor cimport D, H, W
 from fastconv._simd.convert cimport cast, load_up_to, store_as, store_up_to
 from fastconv._simd.shuffle cimport even_lanes, odd_lanes
@@ -24,22 +24,21 @@ from fastconv._simd.vec cimport (
     less,
     load,
     maximum,
-    prefetch_far,
     select,
     splat,
     store,
     zeros,
 )
 
-from .axis cimport PoolAxis, span_of, whole_window, window_in
+from .axis cimport PoolAxis, whole_window, window_in
 from .gradient_search_plan cimport (
-    AHEAD_BYTES,
     ALL_WINDOWS,
     LAST_PLACE,
     MOST_LISTED,
     Search,
     WindowParts,
     clear_up_to,
+    fetch_ahead,
     list_rows,
     phase_words,
 )
@@ -50,8 +49,6 @@ ctypedef struct RowBatch:
     const char* dy[MOST_LISTED]
     char* dx[MOST_LISTED]  # each row's plane
     Py_ssize_t taps[MOST_LISTED]  # for ALL_WINDOWS: from a window's word to each tap's
-    const char* fetched  # how far x has been prefetched
-    const char* reached  # and read
 
 
 cdef inline bint search_rows(Search search, const real* x, const real* dy, real* dx) noexcept nogil:
@@ -71,7 +68,7 @@ cdef inline bint search_rows(Search search, const real* x, const real* dy, real*
     for tap in range(across.kernel if search.plan.kind == ALL_WINDOWS else 0):
         batch.taps[tap] = floor_div(cell, phases) * search.fields + (cell & (phases - 1)) * words
         cell += across.dilation
-    batch.count, batch.fetched = 0, <const char*>x
+    batch.count = 0
     for _plane in range(search.planes):
         for d in range(search.chunk[D].count):
             for h in range(search.chunk[H].count):
@@ -79,7 +76,6 @@ cdef inline bint search_rows(Search search, const real* x, const real* dy, real*
                 if rows.count:
                     total = total + reduce_rows(&search, x, &rows, batch.count * search.plan.pitch)
                     batch.dy[batch.count], batch.dx[batch.count] = <const char*>dy, <char*>dx
-                    batch.reached = <const char*>(x + rows.offsets[rows.count - 1] + length)
                     clear_up_to(search.clearing, dx + rows.places[rows.count - 1] + length)
                     batch.count += 1
                 if batch.count == search.plan.batch_rows:
@@ -95,10 +91,14 @@ cdef inline bint search_rows(Search search, const real* x, const real* dy, real*
 cdef inline Vec[real] reduce_rows(
     const Search* search, const real* x, const WindowParts* rows, Py_ssize_t at
 ) noexcept nogil:
+    if rows.count == 1:
+        return reduce_so_many(search, x, rows, 1, at)
     if rows.count == 2:
         return reduce_so_many(search, x, rows, 2, at)
     if rows.count == 3:
         return reduce_so_many(search, x, rows, 3, at)
+    if rows.count == 4:
+        return reduce_so_many(search, x, rows, 4, at)
     return reduce_so_many(search, x, rows, rows.count, at)
 
 
@@ -113,12 +113,12 @@ cdef inline Vec[real] reduce_so_many(
     cdef real* places = <real*>search.places + at
     cdef Vec[real] best[2]
     cdef Vec[real] place[2]
-    cdef Vec[real] firsts[3]  # the places of the first rows, which stay in registers
+    cdef Vec[real] firsts[4]  # the places of the first rows, which stay in registers
     cdef Vec[real] signs = splat(<real>search.plan.sign), columns = iota(<real>0), total = zeros(x)
     cdef Vec[real] cells, sums, own
     cdef Mask[real] in_row
     cdef Py_ssize_t half, row
-    for row in range(min(count, 3)):
+    for row in range(min(count, 4)):
         firsts[row] = splat(<real>rows.places[row])
     while left > 0:
         for half in range(2):
@@ -126,9 +126,11 @@ cdef inline Vec[real] reduce_so_many(
             if left > 0:
                 sums = best[half] = load_up_to(x + rows.offsets[0], left, x) * signs
                 place[half] = firsts[0]
+                fetch_ahead(x + rows.offsets[count - 1], 1)
                 for row in range(1, count):
                     cells = load_up_to(x + rows.offsets[row], left, x) * signs
-                    own = firsts[row] if row < 3 else splat(<real>rows.places[row])
+                    fetch_ahead(x + rows.offsets[row - 1], 1)
+                    own = firsts[row] if row < 4 else splat(<real>rows.places[row])
                     place[half] = select(less(best[half], cells), own, place[half])
                     best[half], sums = maximum(best[half], cells), sums + cells
                 place[half], total = place[half] + columns, total + sums
@@ -159,10 +161,6 @@ cdef inline void finish_batch(
     cdef Range outputs = search.chunk[W], window
     cdef Py_ssize_t fields = search.fields, pitch = search.plan.pitch, step = fields
     cdef Py_ssize_t output, row, at
-    # The next batch is likely to read as much of x as this one did. It is fetched meanwhile.
-    cdef Py_ssize_t lines = min(max(batch.reached - batch.fetched, 0) // CACHE_LINE, 2048)
-    cdef const char* ahead = batch.reached
-    batch.fetched, lines = ahead, ceil_div(lines, batch.count)
     if search.plan.kind == ALL_WINDOWS:
         step = across.stride // search.plan.phases * fields
         at = batch.count * pitch
@@ -185,14 +183,10 @@ cdef inline void finish_batch(
                 )
         pitch += search.plan.margin
     for row in range(batch.count):
-        for at in range(lines):
-            prefetch_far(ahead + (row * lines + at) * CACHE_LINE)
-        for at from 0 <= at < outputs.count * fields * <Py_ssize_t>sizeof(real) by CACHE_LINE:
-            prefetch_far(batch.dy[row] + AHEAD_BYTES + at)
+        fetch_ahead(batch.dy[row], outputs.count * fields * sizeof(real))
         add_to_winners(
             <real*>batch.dx[row], search.owned.count * fields, <const real*>batch.dy[row],
             search.winners + row * pitch, outputs.count, step, fields,
-            1 if span_of(across) <= across.stride else 4,
         )
     batch.count = 0
 
@@ -220,16 +214,14 @@ cdef inline void find_winners(
 
 cdef inline void add_to_winners(
     real* dx, size_t size, const real* dy, const int32_t* winners, Py_ssize_t outputs,
-    Py_ssize_t step, Py_ssize_t fields, Py_ssize_t turns,
+    Py_ssize_t step, Py_ssize_t fields,
 ) noexcept nogil:
-    """Neighbours may share a winner, and would wait for each other. So they take `turns`."""
-    cdef Py_ssize_t turn, output, field
+    cdef Py_ssize_t output, field
     cdef size_t place
-    for turn in range(turns if fields == 1 else 0):
-        for output from turn <= output < outputs by turns:
-            place = winners[output * step]
-            if place < size:
-                dx[place] += dy[output]
+    for output in range(outputs if fields == 1 else 0):
+        place = winners[output * step]
+        if place < size:
+            dx[place] += dy[output]
     for output in range(outputs if fields > 1 else 0):
         for field in range(fields):
             place = winners[output * step + field]
@@ -244,6 +236,7 @@ cdef inline bint search_taps(Search search, const real* x, const real* dy, real*
     cdef Vec[real] total = zeros(x), signs = splat(<real>search.plan.sign)
     cdef WindowParts rows, taps
     cdef Range window
+    cdef Py_ssize_t fresh = min(across.stride, across.kernel) * fields  # in a row of each window
     cdef size_t size = search.owned.count * fields
     for _plane in range(search.planes):
         for d in range(search.chunk[D].count):
@@ -253,6 +246,8 @@ cdef inline bint search_taps(Search search, const real* x, const real* dy, real*
                     window = window_in(across, search.chunk[W].first + output, search.read[W])
                     taps.count = 0
                     for row in range(rows.count):
+                        at = rows.offsets[row] + window.first * fields
+                        fetch_ahead(x + at, fresh * sizeof(real))
                         for tap in range(window.count):
                             at = (window.first + tap * across.dilation) * fields
                             taps.offsets[taps.count] = rows.offsets[row] + at

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from fastconv._shared.scratch cimport budget
-from fastconv._shared.sizes cimport Range, ceil_div, clamp, round_up
+from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, clamp, round_up
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W
 from fastconv._simd.vec cimport SIMD_BYTES, prefetch_far, splat, store, store_part
 
@@ -11,9 +11,9 @@ from .axis cimport LISTED, SLIDING, PoolAxis, most_cells, most_taps, span_of, wi
 from .gradient_tiles cimport elements_of
 
 cdef enum:
-    AHEAD_BYTES = 4096
+    AHEAD_BYTES = 8192  # from what is read or cleared to what is prefetched
     FEW_TAPS = 27
-    BATCH_WORDS = 1024  # of the reduced rows
+    BATCH_WORDS = 512  # of the reduced rows
     MOST_WORDS = 256 << 10  # of a tile of x, and of a batch
     MOST_STEPS = 2  # vector steps for each element of x. Pooling with indices takes about as long.
     MOST_LISTED = 64  # rows of a window, taps along a row, or rows of a batch
@@ -106,11 +106,17 @@ cdef inline bint plan_search(
     return reduced_rows * steps <= MOST_STEPS and plan.phases * phase_words(plan) <= MOST_WORDS // 2
 
 
+cdef inline void fetch_ahead(const void* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t at
+    for at from 0 <= at < size by CACHE_LINE:
+        prefetch_far(<const char*>start + at + AHEAD_BYTES)
+
+
 cdef inline void clear_up_to(Clearing* clearing, const void* needed) noexcept nogil:
     cdef char* at = clearing.done
     cdef char* stop = min(<char*>needed, clearing.end - SIMD_BYTES + 1)
     while at < stop:
-        prefetch_far(at + AHEAD_BYTES)
+        fetch_ahead(at, 1)
         store(<uint8_t*>at, splat(<uint8_t>0))
         at += SIMD_BYTES
     if at < min(<char*>needed, clearing.end):

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -114,11 +115,12 @@ def test_each_value_of_an_unpooling_gets_the_element_at_its_index():
 
 @pytest.mark.any_isa
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("shape", [(300, 100, 100), (1500, 2000), (2, 1_500_000)])
+@pytest.mark.parametrize("shape", [(250, 100, 100), (2, 1_200_000), (40, 60_000)])
 @pytest.mark.parametrize(
     ("name", "options"),
     [
         ("max_pool2d", {}),
+        ("min_pool2d", {}),
         ("avg_pool2d", {"count_include_pad": False}),
         ("avg_pool2d", {"ignore_nan": True}),
     ],
@@ -126,8 +128,10 @@ def test_each_value_of_an_unpooling_gets_the_element_at_its_index():
 )
 def test_scratch_stays_within_its_limit(set_threads, shape, name, options):
     set_threads(1)
-    x = np.broadcast_to(np.float32(1), shape)
-    assert scratch_per_thread(lambda: getattr(grad, name)(x, x, 3, 1, 1, **options)) < 8e6
+    x = np.broadcast_to(np.float32(np.nan if "min" in name else 1), shape)  # NaN takes indices
+    gradient = partial(getattr(grad, name), x, x, stride=1, padding="same", **options)
+    for kernel in (3, (17, 1)):
+        assert scratch_per_thread(partial(gradient, kernel)) < 8e6
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
