@@ -9,7 +9,7 @@ from fastconv._simd.shuffle cimport permute_bytes
 from fastconv._simd.vec cimport SIMD_BYTES, Vec, load, prefetch_far, splat, store, store_part
 
 from .rectangle cimport AHEAD_BYTES, FEWEST_LANES, Rectangle, Side
-from .sizes cimport magnitude
+from .sizes cimport ceil_div, floor_div, magnitude
 
 
 cdef inline bint plan_shuffle(Rectangle* rectangle, Side group, Side along) noexcept nogil:
@@ -53,12 +53,24 @@ cdef inline void shuffle_runs(
     cdef Py_ssize_t source_bytes = max(last * along.source, 0) + rectangle.run_span
     cdef Py_ssize_t target_bytes = along.extent * along.target
     cdef Py_ssize_t ahead = AHEAD_BYTES if along.source > 0 else -AHEAD_BYTES
+    # Runs that start before this group have room for whole vectors on both sides.
+    cdef Py_ssize_t unchecked = along.extent - ceil_div(SIMD_BYTES, along.target) + 1, first
+    if along.source > 0:
+        unchecked = min(unchecked, floor_div(source_bytes - SIMD_BYTES, along.source) + 1)
+    elif source_bytes < SIMD_BYTES:
+        unchecked = 0
     cdef const uint8_t* start
     cdef uint8_t* to
     for row in range(rows.extent):
         start = <const uint8_t*>source + row * rows.source + rectangle.run_start
         to = <uint8_t*>target + row * rows.target
-        for x from 0 <= x < along.extent by groups:
+        first = 0
+        while first < unchecked and not whole_words:
+            prefetch_far(start + first * along.source + ahead)
+            run = permute_bytes(load(start + first * along.source), control, False)
+            store(to + first * along.target, run)
+            first += groups
+        for x from first <= x < along.extent by groups:
             x = min(x, last)
             run = load_up_to(start + x * along.source, source_bytes - x * along.source, start)
             prefetch_far(start + x * along.source + ahead)
