@@ -4,7 +4,7 @@
 # channels, one tap's pixel, or a single element.
 
 from fastconv._shared.scratch cimport budget
-from fastconv._shared.sizes cimport even_block, magnitude
+from fastconv._shared.sizes cimport clamp, even_block, magnitude
 from fastconv._shared.tensor cimport C, W, Tensor
 from fastconv._simd.gather cimport is_useful_run, overread
 
@@ -22,8 +22,9 @@ from .sampling cimport (
 
 cdef enum:
     MOST_PLANES = 32  # in a block, so that a small image of many channels feeds every thread
-    MOST_INTERLEAVED = 512  # channels in a block
-    LONGEST_CHANNEL_STEP = 4  # beyond it, the elements between channels cost too much to blend
+    MOST_INTERLEAVED = 512  # fields in a block
+    SHORT_CHANNEL_STEP = 4  # beyond it, the elements between channels cost much to blend,
+    LONGEST_CHANNEL_STEP = 16  # but less than many planes that each take a line for every tap
 
 
 cdef inline Py_ssize_t plan_access(Sampling* sampling) noexcept nogil:
@@ -45,7 +46,7 @@ cdef inline Py_ssize_t plan_access(Sampling* sampling) noexcept nogil:
         reverse_axis(&sampling.fill, C)
     if sampling.rules.taps > 1 and not access.channels_in_lanes:
         return channels
-    return even_block(channels, budget(MOST_INTERLEAVED))
+    return even_block(channels, budget(MOST_INTERLEAVED // max(access.channel_step, 1)))
 
 
 cdef inline bint plan_blending(Sampling* sampling) noexcept nogil:
@@ -73,7 +74,9 @@ cdef inline bint has_interleaved_channels(const Sampling* sampling) noexcept nog
         return is_denser(&sampling.out, C, W) and not sampling.fill.strides[C]
     if step > 2 and image.shape[C] <= MAX_FIELDS:  # each channel would take a pass anyway
         return False
-    return step <= LONGEST_CHANNEL_STEP and is_denser(image, C, densest_spatial_axis(image))
+    if step > clamp(image.shape[C] // 4, SHORT_CHANNEL_STEP, LONGEST_CHANNEL_STEP):
+        return False
+    return is_denser(image, C, densest_spatial_axis(image))
 
 
 cdef inline bint plan_runs(Sampling* sampling, Py_ssize_t fields, int run_taps) noexcept nogil:

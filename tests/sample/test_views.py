@@ -1,6 +1,7 @@
 """Any view of the image, the grid, the matrix or `out`: the same result, and no copy."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -95,6 +96,27 @@ def test_any_view_of_the_image_or_of_out(rng, view):
                 results.append(out.astype(x.dtype))
         for result in results:
             assert_close(result, expected, x, options["mode"], options["fill"])
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize(("batch", "channels"), [(5, 21), (8, 70), (16, 64), (17, 70)])
+def test_a_fortran_batch_of_features_with_a_grid_each(rng, mode, dtype, batch, channels):
+    x, grid = random_array(rng, (batch, channels, 5, 6), dtype), mixed_grid(rng, (batch, 3, 20), 2)
+    fill = rng.integers(9, size=channels)
+    result = grid_sample(np.asfortranarray(x), grid, mode=mode, fill=fill)
+    assert_close(result, grid_sample(x, grid, mode=mode, fill=fill), x, mode, fill)
+
+
+@pytest.mark.parametrize("batch", [4, 16])
+def test_the_gaps_between_channels_take_bounded_scratch(set_threads, batch):
+    set_threads(1)
+    x, theta = np.zeros((batch, 512, 2, 2), order="F"), np.tile(np.eye(2, 3), (batch, 1, 1))
+    out = np.empty((batch, 512, 20, 48))
+    for size in (48, 16):
+        part = out[..., :size]
+        call = partial(affine_sample, x, theta, size=part.shape[2:], out=part)
+        assert scratch_per_thread(lambda call=call: call()[:0]) < 8e6
 
 
 @pytest.mark.parametrize("mode", MODES)
