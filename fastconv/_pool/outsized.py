@@ -4,7 +4,8 @@ The first step pools two axes into the result's own memory. The second pools the
 there, from a copy of one small part at a time.
 
 The sums of integers would not fit the result. They are exact, though, so one axis is summed by
-adding the layer that enters the window and taking away the one that leaves it.
+adding the layer that enters the window and taking away the one that leaves it. So are NaNs
+counted, for an average that ignores them.
 """
 
 import math
@@ -23,6 +24,7 @@ FEWEST_TAPS = 80**3  # under smaller windows, one step is as quick
 PART_BYTES = 1 << 20
 LONGEST_DEFERRED = 1 << 14  # so that a part holds several lines along that axis
 SLOW_LAYERS = range(1 << 15, (1 << 20) + 1)  # in cells: too many for slabs, but one fits scratch
+MOST_COUNTED = 512 * 512  # cells of a layer, where NaNs are counted in several
 SUMS_BYTES = 2 << 20
 _IMAGES = (0, None, None, 1, 2)
 _VOLUME = (None, None, 0, 1, 2)
@@ -88,14 +90,22 @@ def locate_in_two_steps(
             places[...] = table.take(places)
 
 
-def order_to_run(x: Array, windows: tuple[Window, ...], axes: tuple[Any, ...]) -> list[int] | None:
+def order_to_run(
+    x: Array, windows: tuple[Window, ...], axes: tuple[Any, ...], ignore_nan: bool
+) -> list[int] | None:
     """Return the windows in memory order, if an average gains by running sums along the first."""
-    if not is_outsized(windows) or x.dtype.kind not in "iu" or x.itemsize > 2:
+    if not is_outsized(windows):
         return None
     order = sorted(range(3), key=lambda i: -abs(x.strides[axes[i]]))
     depth, rows, columns = (windows[i] for i in order)
+    if x.dtype.kind == "f" and x.itemsize >= 4:
+        suits = ignore_nan and depth.size <= min(depth.out_size, LONGEST_DEFERRED)
+        suits &= all(w.dilation == 1 and w.kernel <= LONGEST_DEFERRED for w in windows)
+        suits &= max(rows.size * columns.size, rows.out_size * columns.out_size) <= MOST_COUNTED
+    else:
+        suits = x.dtype.kind in "iu" and x.itemsize <= 2
     overlaps = depth.dilation == 1 and 2 * depth.stride < depth.kernel <= LONGEST_DEFERRED
-    return order if overlaps and rows.size * columns.size in SLOW_LAYERS else None
+    return order if suits and overlaps and rows.size * columns.size in SLOW_LAYERS else None
 
 
 def average_running_sums(
@@ -106,36 +116,88 @@ def average_running_sums(
     counts_padding: bool,
     divisor: int,
 ) -> None:
-    """Average x, of 8 or 16 bits, into the result: a few layers of sums at a time, as images."""
-    depth, rows, columns = (windows[i] for i in order)
-    starts = [output * depth.stride - depth.begin for output in range(depth.out_size)]
-    low, high = (-depth.begin, depth.size + depth.end) if counts_padding else (0, depth.size)
-    counts = [max(min(start + depth.kernel, high) - max(start, low), 1) for start in starts]
-    most = max(SUMS_BYTES // (4 * rows.size * columns.size), 1)
-    sums = np.empty((most, rows.size, columns.size), np.int32)
+    """Average x into the result. It holds integers, or floats whose NaNs are ignored."""
+    average = _average_present if arrays[0].dtype.kind == "f" else _average_integers
     for x, out in _volumes(arrays, tuple(axes[i] for i in order)):
-        total, first, stop = sums[0], 0, 0
-        total[...] = 0
-        for (count, _), group in groupby(range(len(out)), lambda i: (counts[i], i // most)):
-            outputs = list(group)
-            for output, layer_sum in zip(outputs, sums):
-                layer_sum[...] = total
-                total, start = layer_sum, starts[output]
-                for layer in x[first : max(start, 0)]:
-                    total -= layer
-                for layer in x[stop : max(start + depth.kernel, 0)]:
-                    total += layer
-                first, stop = max(start, 0), max(start + depth.kernel, 0)
-            pool(
-                *_operand(sums[: len(outputs)], _IMAGES),
-                *_operand(out[outputs[0] : outputs[-1] + 1], _IMAGES),
-                (rows, columns),
-                ignore_nan=False,
-                averages=True,
-                counts_padding=counts_padding,
-                divisor=divisor,
-                layers=count,
-            )
+        average(x, out, [windows[i] for i in order], counts_padding, divisor)
+
+
+def _average_integers(
+    x: Array, out: Array, windows: list[Window], counts_padding: bool, divisor: int
+) -> None:
+    """Pool the sums as images, a few of the same count at a time."""
+    counts, totals = _counts(windows[0], counts_padding), _running_sums(x, windows[0], np.asarray)
+    most = max(SUMS_BYTES // (4 * x[0].size), 1)
+    stack = np.empty((most, *x.shape[1:]), np.int32)
+    for (count, _), group in groupby(range(len(out)), lambda i: (counts[i], i // most)):
+        outputs = list(group)
+        sums, means = stack[: len(outputs)], out[outputs[0] : outputs[-1] + 1]
+        for layer in sums:
+            layer[...] = next(totals)
+        _average(sums, means, windows[1:], divisor, counts_padding, layers=count)
+
+
+def _average_present(
+    x: Array, out: Array, windows: list[Window], counts_padding: bool, divisor: int
+) -> None:
+    """Sum the numbers in two steps, and then divide by counts that lack a running sum of NaNs."""
+    depth, rows, columns = windows
+    scale = min(rows.kernel, rows.size) * min(columns.kernel, columns.size)  # against overflow
+    # With a second layer counted, a window of nothing but NaN sums to 0.
+    _average(x, out[: len(x)], windows[1:], scale, ignore_nan=True, layers=2)
+    for place in _parts(out, 0):
+        part = out[place]
+        second = [depth, *map(_unpooled, part.shape[1:])]
+        _average(part[: len(x)].copy("K"), part, second, 1)
+
+    depths, heights, widths = (np.array(_counts(w, counts_padding), float) for w in windows)
+    nans, present = np.empty((2, 1, *out.shape[1:]))
+    for means, count, total in zip(out, depths, _running_sums(x, depth, np.isnan)):
+        _average(total[None], nans, windows[1:], 1)
+        np.multiply((count * heights)[:, None], widths, out=present)
+        present -= nans
+        is_empty = present == 0
+        if divisor:
+            present[...] = float(divisor)
+        present[is_empty] = np.nan
+        with np.errstate(all="ignore"):
+            means *= np.divide(scale, present, out=present)[0]
+
+
+def _running_sums(x: Array, depth: Window, term: Callable[[Array], Array]) -> Iterator[Array]:
+    """Yield, for each window and in one array, the sum of the integer terms of its layers."""
+    total, first, stop = np.zeros(x.shape[1:], np.int32), 0, 0
+    for start in _starts(depth):
+        for layer in x[first : max(start, 0)]:
+            total -= term(layer)
+        for layer in x[stop : max(start + depth.kernel, 0)]:
+            total += term(layer)
+        first, stop = max(start, 0), max(start + depth.kernel, 0)
+        yield total
+
+
+def _starts(window: Window) -> range:
+    return range(-window.begin, window.out_size * window.stride - window.begin, window.stride)
+
+
+def _counts(window: Window, counts_padding: bool) -> list[int]:
+    low, high = (-window.begin, window.size + window.end) if counts_padding else (0, window.size)
+    return [max(min(start + window.kernel, high) - max(start, low), 0) for start in _starts(window)]
+
+
+def _average(
+    x: Array,
+    out: Array,
+    windows: list[Window],
+    divisor: int,
+    counts_padding: bool = True,
+    ignore_nan: bool = False,
+    layers: int = 1,
+) -> None:
+    """Average one volume, or with two windows a stack of images."""
+    axes = _VOLUME if len(windows) == 3 else _IMAGES
+    operands = (*_operand(x, axes), *_operand(out, axes))
+    pool(*operands, tuple(windows), ignore_nan, False, True, counts_padding, divisor, layers=layers)
 
 
 def _operand(array: Array, axes: tuple[int | None, ...]) -> tuple[Any, int]:

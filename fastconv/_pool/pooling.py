@@ -160,7 +160,7 @@ def _pool(
     if len(windows) == 3 and (not averages or _means_compose(dtype, ignore_nan)):
         deferred = axis_to_defer(windows)
     elif len(windows) == 3:
-        order = order_to_run(x, windows, layout.axes[2:])
+        order = order_to_run(x, windows, layout.axes[2:], ignore_nan)
     if values.size and order:
         average_running_sums((x, values), windows, layout.axes[2:], order, counts_padding, divisor)
     elif values.size and deferred is not None:
