@@ -153,9 +153,9 @@ cdef inline bint size_tasks(const Convolution* conv, FftPlan* plan) noexcept nog
     cdef Py_ssize_t group_blocks = max(inputs, conv.outputs) + conv.outputs
     plan.task_groups = 1
     if conv.interleaved and inputs * conv.outputs < plan.word.lanes:
-        group_blocks += pairs * plan.own_weights
         plan.task_groups = clamp(
-            min(room // group_blocks, ceil_div(16, inputs)), 1, conv.groups
+            min(room // (group_blocks + pairs * plan.own_weights), ceil_div(16, inputs)), 1,
+            conv.groups,
         )
     room = room // plan.task_groups - pairs * plan.own_weights
 
@@ -164,7 +164,7 @@ cdef inline bint size_tasks(const Convolution* conv, FftPlan* plan) noexcept nog
     if pairs * block_bytes > L2_BYTES // 2 and pairs > panel:
         blocks = MOST_TASK_BLOCKS
     blocks = min(blocks, ceil_div(plan.blocks * conv.groups, FEWEST_TASKS))
-    blocks = clamp(room // (2 * conv.outputs), 1, blocks)
+    blocks = clamp(room // (group_blocks if plan.task_groups > 1 else 2 * conv.outputs), 1, blocks)
     plan.task_blocks = even_block(plan.blocks, blocks)
     room //= plan.task_blocks
     plan.task_outputs = conv.outputs

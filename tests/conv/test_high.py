@@ -110,6 +110,19 @@ def test_fft_of_thin_arrays(size, taps, depth, dtype, rng):
         assert error_of(actual, getattr(fastconv, name)(x, weight, padding=padding)) < 2e-5
 
 
+@pytest.mark.parametrize("halvings", range(10))
+@pytest.mark.parametrize(("inputs", "outputs"), [(3, 1), (5, 1), (3, 2), (2, 3)])
+def test_fft_of_interleaved_groups_in_any_room(inputs, outputs, halvings, rng):
+    """A task that has several groups must hold all their input channels at once."""
+    x = rng.normal(size=(2, 3000, 7 * inputs)).astype("f4")
+    weight = rng.normal(size=(7 * outputs, inputs, 100)).astype("f4")
+    options = {"groups": 7, "channels_last": True}
+    with small_blocks(halvings):
+        actual, taken = high("fft", "conv1d", x, weight, **options)
+    assert taken == {"fft"}
+    assert error_of(actual, fastconv.conv1d(x, weight, **options)) < 2e-5
+
+
 @pytest.mark.parametrize("data", ["normal", "offset", "positive", "channel scales", "lopsided"])
 @pytest.mark.parametrize("layer", LAYERS)
 def test_error_is_within_the_contract(layer, data, rng):
