@@ -18,8 +18,9 @@ import fastconv
 import fastconv.dask
 
 SOURCE, RESULT = Path("output/volume.zarr"), Path("output/volume_resampled.zarr")
-SHAPE, CHUNKS = (512, 1024, 1024), (128, 128, 256)
-WORKERS, WORKER_BYTES = 2, 320 * 2**20
+# A chunk stays in memory until its neighbours have been read, so slabs hold far less than cubes.
+SHAPE, CHUNKS = (2048, 512, 512), (8, 512, 512)
+WORKERS, WORKER_BYTES = 2, 400 * 2**20
 SIGMA, FACTORS = (0.5, 1, 1), (1.5, 0.75, 0.75)  # the voxels are twice as deep as they are wide
 
 
@@ -46,8 +47,8 @@ def write(volume: da.Array, path: Path, client: Client) -> None:
 
 
 def check_a_corner() -> None:
-    """Compare with the in-memory functions, on a box in which eight chunks meet."""
-    box = tuple(slice(chunk - 40, chunk + 40) for chunk in CHUNKS)
+    """Compare with the in-memory functions, on a box that spans many chunks."""
+    box = tuple(slice(256 - 64, 256 + 64) for _ in SHAPE)
     scaled = tuple(slice(int(cut.start * f), int(cut.stop * f)) for cut, f in zip(box, FACTORS))
     inside = (slice(6, -6),) * 3  # the rim of the box lacks its neighbours
     expected = resample(zarr.open_array(SOURCE)[box], fastconv)[inside]
