@@ -36,6 +36,7 @@ from .gradient_plan cimport (
     WeightGradient,
     cost_with,
     plan_gradient,
+    share_out,
     taps_in,
 )
 from .gradient_stages cimport fill_strip, pack_panels
@@ -86,6 +87,7 @@ def weight_gradient(
 
     cdef double positions = <double>job.dy.shape[N] * taps_in(job.dy.shape)
     cdef Team team = team_for(positions * cost_with(job, job.lanes) / MULTIPLY_ADDS_A_NANOSECOND)
+    share_out(job, team.size)
     call.allocate(team.size)
     run_tasks(team, sum_part, <void*>call, job.blocks * job.parts)
     if job.parts > 1:

@@ -3,8 +3,8 @@
 #     dw[o, i, tap] = sum over images and positions q of dy[o, q] * x[i, q stride + tap dilation]
 #
 # A *block* is a box of dw. The positions are cut into *chunks*, which are copied to scratch one at
-# a time, and neighbouring chunks form a *part*. A task sums one part for one block. All three
-# follow from shapes alone, so the number of threads changes no sum.
+# a time, and neighbouring chunks form a *part*. A task sums one part for one block. Chunks and
+# parts follow from shapes alone, so the number of threads changes no sum.
 
 from fastconv._shared.padding cimport PaddingMode
 from fastconv._shared.registers cimport USUAL_MR, nr_for
@@ -16,6 +16,7 @@ from fastconv._shared.word cimport Word
 
 cdef enum:
     MOST_ROWS = 288  # of a block: its inputs times its taps
+    FEWEST_ROWS = 48  # to repay the copy of dy
     MOST_OUTPUTS = 128
     MOST_GROUPS = 256  # in lanes. Interleaved ones are read best in long stretches.
     MOST_GROUP_SUMS = 32 << 10
@@ -24,6 +25,7 @@ cdef enum:
     HALO_ROWS = 8  # a chunk of this height copies few rows twice
     STAGE_BYTES = 512 << 10
     WANTED_TASKS = 32
+    TASKS_A_THREAD = 3
     FEWEST_CHUNKS = 4  # in a part, to repay the adding of its sums to the others'
     PARTS_BYTES = 4 << 20
 
@@ -97,7 +99,7 @@ cdef inline double cost_with(const WeightGradient* job, Lanes lanes) noexcept no
 
 cdef inline void plan_gradient(WeightGradient* job) noexcept nogil:
     """Complete a job that has its `lanes`."""
-    cut_blocks(job)
+    cut_blocks(job, budget(MOST_ROWS))
     cut_chunks(job)
     cdef Py_ssize_t most = min(
         job.chunks // budget(FEWEST_CHUNKS),
@@ -106,9 +108,21 @@ cdef inline void plan_gradient(WeightGradient* job) noexcept nogil:
     job.parts = clamp(ceil_div(WANTED_TASKS, job.blocks), 1, max(most, 1))
 
 
-cdef inline void cut_blocks(WeightGradient* job) noexcept nogil:
+cdef inline void share_out(WeightGradient* job, int threads) noexcept nogil:
+    """Make the blocks smaller until each thread has a few tasks. Chunks and parts stay."""
+    cdef Py_ssize_t rows = job.block[C] * taps_in(job.block)
+    while job.lanes != GROUP_LANES and rows >= 2 * FEWEST_ROWS and 1 < threads and (
+        job.blocks * job.parts < TASKS_A_THREAD * threads
+    ):
+        rows //= 2
+        cut_blocks(job, rows)
+        lay_out_stages(job)
+
+
+cdef inline void cut_blocks(WeightGradient* job, Py_ssize_t room) noexcept nogil:
+    """`room` is the most rows."""
     cdef const Py_ssize_t* shape = &job.dw.shape[0]
-    cdef Py_ssize_t room = budget(MOST_ROWS), wide = job.word.lanes, rows
+    cdef Py_ssize_t wide = job.word.lanes, rows
     cdef int axis
     for axis in range(W, N, -1):
         job.block[axis] = even_block(shape[axis], room)

@@ -148,15 +148,15 @@ def _to_extremes(whole: _Slab, layout: Layout, ignore_nan: bool, minimises: bool
     x, axes = whole.x, layout.axes
     if _run(searched_gradient, whole, axes, canonical(x, axes), type_code(x.dtype), minimises):
         return
-    values = indices = None
     for slab in _slabs(whole, layout, SLAB_ELEMENTS, whole.dy):
-        if values is None or indices is None or values.shape != slab.dy.shape:
-            values = indices = None
-            values, indices = _like_dy(slab, native(slab.x.dtype)), _like_dy(slab, INT64)
-        found = canonical(indices, layout.axes)
-        _pool(slab.x, values, layout.axes, slab.windows, ignore_nan, minimises, indices=found,
-              indices_type=type_code(INT64))  # fmt: skip
-        _run(indexed_gradient, slab, axes, found)
+        _run(indexed_gradient, slab, axes, _indices(slab, axes, ignore_nan, minimises))
+
+
+def _indices(slab: _Slab, axes: Axes, *options: bool) -> Any:
+    values, indices = _like_dy(slab, native(slab.x.dtype)), canonical(_like_dy(slab, INT64), axes)
+    code = type_code(INT64)
+    _pool(slab.x, values, axes, slab.windows, *options, indices=indices, indices_type=code)
+    return indices
 
 
 def _to_windows(whole: _Slab, layout: Layout, counts_padding: bool, divisor: int) -> None:

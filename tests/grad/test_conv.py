@@ -183,12 +183,13 @@ def test_long_sums_stay_accurate(lanes, convert):
 
 
 @all_lanes
-def test_threads_change_no_bit(rng, lanes):
+@pytest.mark.parametrize("groups", [1, 10])
+def test_threads_change_no_bit(rng, lanes, groups):
     x, dy = (random_array(rng, (3, 20, 60, 70), np.float32) for _ in range(2))
-    weight = np.zeros((20, 2, 3, 3), np.float32)
+    weight = np.zeros((20, 20 // groups, 3, 3), np.float32)
     with forcing(lanes):
         assert_same_bits_at_any_thread_count(
-            lambda: grad.conv2d(dy, x, weight, padding=1, groups=10, wrt="weight")
+            lambda: grad.conv2d(dy, x, weight, padding=1, groups=groups, wrt="weight")
         )
 
 
