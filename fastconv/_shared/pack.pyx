@@ -8,6 +8,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport real
 from fastconv._simd.convert cimport load_up_to, store_up_to
+from fastconv._simd.narrow cimport HAS_BYTE_MASKS
 from fastconv._simd.vec cimport Vec, any_true, bit_cast, is_nan, lanes, splat, zeros
 
 from .box cimport Cursor, add_axis, advance, simplify, start_cursor
@@ -18,6 +19,7 @@ from .word cimport skip
 
 cdef enum:
     STAGE_WORDS = 256
+    FEW_WORDS = 4  # are quicker to make one by one than by partial loads without masks
 
 ctypedef fused narrow:
     int8_t
@@ -134,7 +136,8 @@ cdef inline void bundle_row(
     int32_t* words, const narrow* data, WordValues bundle, Py_ssize_t stride, Py_ssize_t count,
     bint adjacent,
 ) noexcept nogil:
-    if not bundle.format.native or not (adjacent or stride == sizeof(narrow)):
+    cdef bint merges_rows = stride == sizeof(narrow) and (HAS_BYTE_MASKS or count > FEW_WORDS)
+    if not bundle.format.native or not (adjacent or merges_rows):
         merge_singly(words, <const char*>data, bundle, stride, count)
     elif adjacent and bundle.values == 4:
         copy_fields(<uint8_t*>words, data, count * 4, count * 4, <uint8_t>bundle.flip)
