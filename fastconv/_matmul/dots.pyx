@@ -27,7 +27,7 @@ cdef class Dots(Route):
         cdef double vectors = ceil_div(product.k, product.word.lanes)
         cdef double one_dot = 1.5 * vectors + 14
         if product.n > 1:  # the rows are in the cache by then, and their loads set the pace
-            one_dot = (0.5 + SIMD_BYTES / 40.0) * vectors + 7
+            one_dot = (0.5 + SIMD_BYTES / 40.0) * vectors + 6
         cdef double cost = one_dot * product.m * product.n
         if not (product.b.constant or holds_words_along_k(&product.b, ROWS, product.word)):
             cost += copy_cost(&product.b.tensor, ROWS, product.word) / product.word.values

@@ -94,9 +94,12 @@ cdef inline double copy_cost(const Tensor* tensor, int axis, Word word) noexcept
 
 cdef inline double cost_of_a_and_c(const Product* product) noexcept nogil:
     """What all routes spend on packing one matrix of A and on writing one of C."""
+    cdef bint takes_a_stage = not (
+        is_word(product.c.format, product.word) or is_contiguous(&product.c, COLUMNS)
+    )
     cdef double cost = 0
     if not (product.a.constant or holds_words_along_k(&product.a, COLUMNS, product.word)):
         cost += copy_cost(&product.a.tensor, COLUMNS, product.word) / product.word.values
     if not holds_words(&product.c, product.word):
-        cost += copy_cost(&product.c, COLUMNS, product.word)
+        cost += copy_cost(&product.c, COLUMNS, product.word) * (2 if takes_a_stage else 1)
     return cost
