@@ -8,7 +8,17 @@ from libc.stdint cimport int16_t, int64_t, uint8_t, uint16_t
 from fastconv._core cimport dtypes
 from fastconv._shared.sizes cimport Range, ceil_div
 from fastconv._simd.convert cimport BFloat16, Half, is_float, load_as
-from fastconv._simd.vec cimport SIMD_BYTES, SIMD_REGISTERS, Vec, fma, lanes, splat, store, zeros
+from fastconv._simd.vec cimport (
+    SIMD_BYTES,
+    SIMD_REGISTERS,
+    Vec,
+    fma,
+    lanes,
+    prefetch_far,
+    splat,
+    store,
+    zeros,
+)
 
 from .fixed cimport sum_fixed_rows
 from .rows cimport prefetch_rows, rows_ahead
@@ -158,6 +168,8 @@ cdef inline void sum_strip(
         for j in range(outputs):
             to = <word*>(<char*>target + (output + j) * stride) + x
             for i in range(vectors):
+                # The hardware is slow to follow several short rows that are written in turns.
+                prefetch_far(<char*>to + outputs * stride + i * SIMD_BYTES)
                 store(to + (last if i == vectors - 1 else i * width), sums[j * vectors + i])
 
 
