@@ -13,8 +13,8 @@ from .phases cimport Phases
 from .toom_cook cimport MAX_POINTS, toom_cook
 
 cdef enum:
-    # The growth of errors times the root of a sum's length. At this, float32 errs by about 1e-5.
-    MAX_GROWTH = 380
+    # The growth of errors times the root of a sum's length. At this, float32 errs by up to 1e-5.
+    MAX_GROWTH = 256
     TASK_COLUMN_BYTES = 256  # of one point's sums, for each tile
     TASK_BYTES = 300 << 10
     MAX_TASK_BYTES = 5 << 20
