@@ -31,6 +31,10 @@ cdef enum:
     FENCE = 0xFB
     POISON = 0xFF  # NaN in every float
 
+# glibc gives freed memory back to the system until it has seen a larger block come and go. A call
+# whose scratch and result are alike in size would take page faults for both, every time.
+PyMem_Free(PyMem_Malloc(8 << 20))
+
 cdef bint fencing = False
 cdef int budget_halvings = 0
 
