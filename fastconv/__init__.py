@@ -1,4 +1,4 @@
-"""Fast convolution, pooling, grid sampling and matmul for NumPy arrays."""
+"""Fast convolution, resizing, pooling, sampling, matmul and their gradients for NumPy arrays."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
