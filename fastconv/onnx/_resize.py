@@ -1,6 +1,7 @@
 """Resize, whose coordinate modes are each an affine map for the engine of `interpolate`."""
 
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ _TRANSFORMS = (
     "tf_crop_and_resize",
 )
 _MOST_AXES = 3  # that the engine resizes at once
+_LARGEST_DENOMINATOR = 1000  # of a fraction that a float32 is taken to stand for
+_SLACK = 1e-9  # in cells: more than the rounding of a position, and less than any real distance
 
 
 class _Axis(NamedTuple):
@@ -113,7 +116,7 @@ def _sized_axes(
     if has_scales:
         # In float32 a scale of 0.7 makes 7 cells of 10. In float64 its error would leave 6.
         return [
-            _Axis(place, length, _floor_in_float32(length * scale), 1, scale)
+            _Axis(place, length, _floor_in_float32(length * scale), *_as_meant(scale)[::-1])
             for place, length, scale in zip(places, lengths, wanted)
         ]
     policy = as_choice(policy, "keep_aspect_ratio_policy", ("stretch", "not_larger", "not_smaller"))
@@ -131,6 +134,16 @@ def _floor_in_float32(product: float) -> int:
     return math.floor(np.float32(product) if product < 2**24 else product)
 
 
+def _as_meant(value: float) -> tuple[float, float]:
+    """Return the numerator and denominator of the simple fraction that rounds to a float32.
+
+    The float32 nearest to 1/3 is above it, and would put output 1 just short of cell 3.
+    """
+    fraction = Fraction(value).limit_denominator(_LARGEST_DENOMINATOR)
+    is_meant = abs(value) < 2**24 and float(np.float32(float(fraction))) == value
+    return fraction.as_integer_ratio() if is_meant else (value, 1)
+
+
 def _cropped(axes: list[_Axis], roi: Array | None) -> list[_Axis]:
     ends = [] if roi is None else roi.astype(FLOAT64).ravel().tolist()
     if len(ends) != 2 * len(axes) or not all(abs(end) < 1e30 for end in ends):
@@ -138,6 +151,7 @@ def _cropped(axes: list[_Axis], roi: Array | None) -> list[_Axis]:
             f"roi is {ends}, but must be {2 * len(axes)} finite numbers: every axis's start, then "
             "every axis's end"
         )
+    ends = [numerator / denominator for numerator, denominator in map(_as_meant, ends)]
     return [
         a._replace(start=start, end=end) for a, start, end in zip(axes, ends, ends[len(axes) :])
     ]
@@ -176,6 +190,8 @@ def _with_filter(
     if _FILTERS[as_choice(mode, "mode", _FILTERS)] == NEAREST:
         nearest_mode = nearest_mode or ("ceil" if shrinkage > 1 else "floor")  # as in opset 10
         shift, rounds_up = _ROUNDINGS[as_choice(nearest_mode, "nearest_mode", _ROUNDINGS)]
+        if line.offset or line.numerator % 1:  # rounding must not tip a position that is whole
+            shift += -_SLACK if rounds_up else _SLACK
         return line._replace(filter=NEAREST, offset=line.offset + shift, rounds_up=rounds_up)
     if not math.isfinite(cubic_coeff_a):
         raise ValueError(f"cubic_coeff_a must be finite, got {cubic_coeff_a}")
@@ -218,6 +234,6 @@ def _extrapolated(result: Array, axis: _Axis, value: float) -> Array:
     fill = (
         bool(value) if result.dtype.kind == "b" else interpolate([value], [1], dtype=result.dtype)
     )
-    outside = (positions < 0) | (positions > axis.size - 1)
+    outside = (positions < -_SLACK) | (positions > axis.size - 1 + _SLACK)
     np.moveaxis(result, axis.place, 0)[outside] = fill
     return result

@@ -100,6 +100,33 @@ def test_a_scale_sizes_the_result_in_float32():
     node.assert_gives(node.run_in_onnxruntime())
 
 
+@pytest.mark.parametrize(
+    ("scale", "nearest_mode", "expected"),
+    [
+        (1 / 3, "floor", [0, 3, 6, 9]),
+        (0.6, "floor", [0, 1, 3, 5, 6, 8, 10]),
+        (0.7, "ceil", [0, 2, 3, 5, 6, 8, 9, 10]),
+        (0.4, "round_prefer_ceil", [0, 3, 5, 8]),
+    ],
+)
+def test_the_rounding_of_a_scale_moves_no_cell(scale, nearest_mode, expected):
+    attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": nearest_mode}
+    node = Node("Resize", signal(*range(12)), None, np.float32([1, 1, scale]), **attributes)
+    node.assert_gives([signal(*expected)], atol=0)
+    node.assert_gives(node.run_in_onnxruntime(), atol=0)
+
+
+@pytest.mark.parametrize("nearest_mode", NEAREST_MODES)
+@pytest.mark.parametrize(
+    ("roi", "expected"),
+    [((0.8, 1), [4, 5]), ((-0.2, 0.6), [9, 0, 1, 2, 3]), ((1.2, 0.2), [9, 5, 4, 3, 2, 1])],
+)
+def test_the_rounding_of_a_region_moves_no_cell(roi, expected, nearest_mode):
+    inputs = np.arange(6.0), np.float32(roi), None, [len(expected)]
+    node = Node("Resize", *inputs, nearest_mode=nearest_mode, extrapolation_value=9.0, **CROP)
+    node.assert_gives([np.float64(expected)], atol=0)
+
+
 @pytest.mark.parametrize(("value", "filled"), [(300.0, 255), (-1.0, 0), (2.7, 3), (np.nan, 0)])
 def test_integers_round_and_saturate(value, filled):
     inputs = np.uint8([0, 11]), np.float32([0.25, 1.25]), None, [3]
