@@ -70,7 +70,18 @@ def check_filter(
     word = FLOAT64 if is_float(sums) else INT64
     words = [None if kernel is None else np.array(cast(kernel, word), word) for kernel in arrays]
     axes = _axis_maps(layout, words, padding_mode)
-    return Call(layout, layout, axes, result, None if is_float(sums) else sums)
+    if not is_float(sums):
+        return Call(layout, layout, axes, result, integer_sums=sums)
+    needs_doubles = not is_float(result) and _is_too_steep(words, x_dtype, result)
+    return Call(layout, layout, axes, result, needs_doubles=needs_doubles)
+
+
+def _is_too_steep(kernels: list[Array | None], x_dtype: DType, result: DType) -> bool:
+    """Whether large taps that cancel could round, in float32, to an error of a whole number."""
+    given = [kernel.tolist() for kernel in kernels if kernel is not None]
+    gain = math.prod([sum(map(abs, kernel)) for kernel in given])
+    largest_cell = 256.0 ** (result if is_float(x_dtype) else x_dtype).itemsize
+    return bool(gain * largest_cell * math.sqrt(sum(map(len, given))) > 2**23)
 
 
 def _gaussian(sigma: float, truncate: float) -> Array | None:

@@ -76,6 +76,8 @@ def _check(
     name, value = ("size", size) if scale_factor is None else ("scale_factor", scale_factor)
     entries = as_entries(value, name)
     if entries is None:
+        # A bad scalar is reported as such, and not echoed in a hint about its axes.
+        value = as_int(size, name, 1) if scale_factor is None else as_real(value, name, True)
         entries = (value,) * (named_rank or _implied_rank(shape, name, value, channels_last))
     layout = layout_of(shape, len(entries), channels_last)
     if 0 in layout.spatial:
@@ -86,7 +88,7 @@ def _check(
     else:
         exact = [as_real(entry, name, positive=True) for entry in entries]
         sizes = tuple(map(_scaled, layout.spatial, exact))
-        if not (recomputes or filter == AREA or compat):
+        if not (recomputes or filter == AREA or compat is not None):
             factors = exact
 
     result = result_dtype(x_dtype, dtype, takes_bool=filter == NEAREST)
@@ -104,7 +106,7 @@ _check_plain = lru_cache(maxsize=256, typed=True)(_check)
 def is_sequence(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return True
-    if isinstance(value, int | float | str):
+    if isinstance(value, int | float | str | bytes):
         return False
     return isinstance(value, Sequence) or getattr(value, "ndim", 0) > 0
 

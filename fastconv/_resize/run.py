@@ -20,6 +20,7 @@ from fastconv._resize.maps import (
     IDENTITY,
     LANCZOS,
     LINEAR,
+    NEAREST,
     ZEROS,
     AxisMap,
     identity_map,
@@ -48,6 +49,7 @@ class Call(NamedTuple):
     dtype: DType
     integer_sums: DType | None = None  # the dtype in which exact sums wrap
     is_pillow: bool = False
+    needs_doubles: bool = False  # float32 would round the sums by whole numbers
 
     def run(self, x: Array, out: Any = None) -> Array:
         result = self.result.destination(self.dtype, x, out, (x,))
@@ -81,6 +83,10 @@ class Call(NamedTuple):
             _fill_as_pillow(result, x, self.x.axes, self.axes)
         elif self.integer_sums is not None:
             _fill_exactly(result, x, self.x.axes, self.axes, self.integer_sums)
+        elif self.needs_doubles:
+            _fill_rounded(result, x, self.x.axes, self.axes, in_doubles=True)
+        elif _copies_wide_integers(x.dtype, result.dtype, self.axes):
+            _fill_with_wide_integers(result, x, self.x.axes, self.axes)
         elif _is_pooling(self.axes) and native(x.dtype) == native(result.dtype):
             _fill_by_pooling(result, x, self.x.axes)
         elif len(self.axes) == 1 and self.axes[0].transposed and self.axes[0].kernel is not None:
@@ -93,6 +99,20 @@ def _launch(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], wo
     source, target = canonical(x, places), canonical(result, places)
     first = _first_in_pillow(axes) if words == PILLOW else None
     resample(source, type_code(x.dtype), target, type_code(result.dtype), axes, words, first)
+
+
+def _copies_wide_integers(source: DType, target: DType, axes: tuple[AxisMap, ...]) -> bool:
+    """Whether cells are copied between int64 and uint64, which float64 would round."""
+    is_pair = source.itemsize == target.itemsize == 8 and source.kind + target.kind in ("iu", "ui")
+    return is_pair and all(axis.filter <= NEAREST for axis in axes)
+
+
+def _fill_with_wide_integers(
+    result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]
+) -> None:
+    copies = result.view(f"{result.dtype.byteorder}{x.dtype.kind}8")
+    _launch(copies, x, places, axes, DOUBLE)
+    copies.clip(0, np.iinfo(np.int64).max, out=copies)
 
 
 def _is_pooling(axes: tuple[AxisMap, ...]) -> bool:
@@ -121,14 +141,16 @@ def _fill_signal_gradient(result: Array, x: Array, places: Axes, axis: AxisMap) 
         _fill_rounded(end, x, places, (axis._replace(made_first=first),))
 
 
-def _fill_rounded(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
+def _fill_rounded(
+    result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], in_doubles: bool = False
+) -> None:
     taps = list(map(most_taps, axes))
     total = sum(taps)
     if total > outsized.USUAL_TAPS:
         x, axes = outsized.shorten_windows(x, result.shape, places, axes, taps, _launch_doubles)
     if x.dtype == UINT8 == result.dtype and total <= _FIXED_TAPS and _keeps_range(axes):
         words = FIXED
-    elif _needs_doubles(x.dtype) or _needs_doubles(result.dtype):
+    elif in_doubles or _needs_doubles(x.dtype) or _needs_doubles(result.dtype):
         words = DOUBLE
     elif result.itemsize == 2 and not is_float(result.dtype):
         words = SINGLE if total <= _SINGLE_TAPS_FOR_16_BITS else DOUBLE

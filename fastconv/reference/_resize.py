@@ -30,6 +30,8 @@ def _weighted_sums(batch: Array, place: int, cells: Array, weights: Array) -> Ar
 
 
 def _finish(total: Array, x: Array, dtype: DType, channels_last: bool) -> Array:
+    if total.dtype != dtype and (is_float(total.dtype) or is_float(dtype) or total.dtype == bool):
+        total = _widened(total, _FLOAT64)
     if is_float(total.dtype) and not is_float(dtype):
         total = np.where(np.isnan(total), 0, total)
     with np.errstate(all="ignore"):
@@ -134,8 +136,6 @@ def resize(
 
     batch, is_nearest = to_batch(x, len(given), channels_last), mode.startswith("nearest")
     result = x.dtype if is_nearest and dtype is None else np.dtype(dtype or _blend_dtype(x, None))
-    if not (is_nearest and result == x.dtype):
-        batch = _widened(batch, _FLOAT64)
     exact = size is not None or bool(recompute or compat) or mode == "area"
     sizes = batch.shape[2:]
     out_sizes = given if size is not None else [int(n * f) for n, f in zip(sizes, given)]
@@ -155,7 +155,9 @@ def resize(
             continue
         if is_nearest:
             batch = batch.take(_nearest_cells(mode, n, m, step, exact), place)
-        elif mode == "area":
+            continue
+        batch = _widened(batch, _FLOAT64)
+        if mode == "area":
             batch = _weighted_sums(batch, place, *_area_taps(n, m))
         else:
             taps = _filter_taps(mode, n, m, step, bool(align_corners), antialias)
@@ -193,7 +195,7 @@ def blur(
         bell = np.exp(-((np.arange(-radius, radius + 1) / (width or 1)) ** 2) / 2)
         kernels.append(bell / bell.sum() if radius else None)
     batch = to_batch(x, rank, channels_last)
-    if result != x.dtype or any(kernel is not None for kernel in kernels):
+    if any(kernel is not None for kernel in kernels):
         batch = _widened(batch, _FLOAT64)
     return _finish(_correlated(batch, kernels, mode), x, result, channels_last)
 
@@ -213,7 +215,6 @@ def correlate(rank: int, x: Any, kernels: Any, mode: str, dtype: Any, channels_l
     if given:
         sums = _sum_dtype(x.dtype, reduce(_promote, [kernel.dtype for kernel in given]), dtype)
         arrays = [None if kernel is None else _widened(kernel, sums) for kernel in arrays]
-    if given or dtype is not None:
-        batch = _widened(batch, sums if given else _FLOAT64)
+        batch = _widened(batch, sums)
     result = sums if dtype is None else np.dtype(dtype)
     return _finish(_correlated(batch, arrays, mode), x, result, channels_last)

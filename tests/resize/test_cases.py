@@ -144,3 +144,28 @@ def test_a_sigma_of_zero_leaves_an_axis_alone(library, mode):
     assert_array_equal(library.gaussian_blur2d(x, 0, padding_mode=mode), x)
     y = library.gaussian_blur2d(x, (1, 0), padding_mode=mode)
     assert_array_equal(np.isfinite(y), np.isfinite(x))
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("x", "expected"),
+    [
+        (np.uint64([2**60 + 1, 2**64 - 1]), np.int64([2**60 + 1, 2**63 - 1])),
+        (np.int64([2**60 + 1, -5]), np.uint64([2**60 + 1, 0])),
+    ],
+)
+def test_large_labels_survive_a_change_of_dtype(library, x, expected, order):
+    x, dtype = x.astype(x.dtype.newbyteorder(order)), expected.dtype
+    assert library.interpolate(x, [4], dtype=dtype).tolist() == expected.repeat(2).tolist()
+    assert library.gaussian_blur1d(x, 0, dtype=dtype).tolist() == expected.tolist()
+    assert library.separable_filter1d(x, [None], dtype=dtype).tolist() == expected.tolist()
+    out = np.zeros(2, dtype.newbyteorder(order))
+    assert fastconv.interpolate(x, [2], dtype=dtype, out=out).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("dtype", "gain"), [(np.uint8, 1e6), (np.int16, 1e4), (np.uint16, 1e3)])
+def test_large_taps_that_cancel_leave_integers_within_1(dtype, gain):
+    ramp = np.iinfo(dtype).max - np.arange(100, dtype=dtype)
+    kernels = [[gain + 0.3, -2 * gain, gain]]
+    y = fastconv.separable_filter1d(ramp, kernels, dtype=dtype)
+    assert_allclose(y[1:-1], 0.3 * ramp[:-2], rtol=0, atol=1)
