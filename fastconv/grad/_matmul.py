@@ -67,8 +67,6 @@ def matmul(
         )
     if bias is not None:
         bias = as_bias(bias, shape, dtype)
-    if not is_float(dy.dtype):
-        dy = dy.astype(promote(dtype, FLOAT32))
     if bounds:  # the clip saw the sums before they were rounded
         y = api.matmul(
             a, b, axes=axes, dtype=promote(dtype, FLOAT32), bias=bias, precision=precision

@@ -1,17 +1,18 @@
 """Products and plain sums over the axes that an argument was broadcast along."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from fastconv._core.dtypes import FLOAT32, FLOAT64, Array, DType, native, promote
+from fastconv._core.dtypes import FLOAT32, FLOAT64, Array, DType, is_float, native, promote
 from fastconv._matmul.api import matmul
 
 LONGEST_SUM = 1 << 14  # a longer one is made in parts, which are added in float64
-PART_BYTES = 4 << 20  # for a part of both operands, where its axes must be copied to be joined
+PART_BYTES = 3 << 20  # for a part of both operands, where its axes must be copied to be joined
+TILE_SIDE = 512  # of the result, where that is summed or converted in scratch
 
 
 def word_for(*dtypes: DType) -> DType:
@@ -39,26 +40,45 @@ def multiply_into(out: Array, left: Array, right: Array, precision: str = "highe
         *kept, columns, *summed, rows
     )
     out = out.squeeze(tuple(summed))
-    dtype = promote(promote(native(left.dtype), native(right.dtype)), native(out.dtype))
     lead = len(kept) + 1
+    if _is_one_product(out, left, right, lead):
+        _multiply(left, right, lead, native(out.dtype), precision, out)
+        return
+    for tile in boxes(out.shape, TILE_SIDE**2, [*[1] * len(kept), TILE_SIDE, TILE_SIDE]):
+        *items, down, across = tile
+        _sum_parts(out[tile], left[(*items, down)], right[(*items, across)], lead, precision)
 
-    def product(part: tuple[Any, ...], dtype: DType, out: Array | None = None) -> Array:
-        a, b = (_joined(operand[(..., *part)], lead) for operand in (left, right))
-        return matmul(a, b.swapaxes(-1, -2), dtype=dtype, precision=precision, out=out)
 
-    first, *others = boxes(left.shape[lead:], _longest_part(left, right, lead))
-    if others:
-        dtype = promote(dtype, FLOAT32)
-        total = product(first, dtype).astype(FLOAT64, copy=False)
-        with np.errstate(all="ignore"):
-            for part in others:
-                total += product(part, dtype)
-            out[...] = total
-    elif native(out.dtype) == dtype:
-        product(first, dtype, out)
-    else:
-        with np.errstate(all="ignore"):
-            out[...] = product(first, dtype)
+def _is_one_product(out: Array, left: Array, right: Array, lead: int) -> bool:
+    """Whether `matmul` can write the whole sum straight to `out`."""
+    is_short = math.prod(left.shape[lead:]) <= _longest_part(left, right, lead)
+    return is_short and _promoted(out, left, right) == native(out.dtype)
+
+
+def _sum_parts(out: Array, left: Array, right: Array, lead: int, precision: str) -> None:
+    dtype, total = promote(_promoted(out, left, right), FLOAT32), np.zeros(out.shape, FLOAT64)
+    with np.errstate(all="ignore"):
+        for part in boxes(left.shape[lead:], _longest_part(left, right, lead)):
+            index = (*[slice(None)] * lead, *part)
+            total += _multiply(left[index], right[index], lead, dtype, precision)
+        out[...] = total
+
+
+def _multiply(
+    left: Array, right: Array, lead: int, dtype: DType, precision: str, out: Array | None = None
+) -> Array:
+    if _are_integers(left, right):  # their product would wrap
+        left = left.astype(dtype, order="C")
+    a, b = _joined(left, lead), _joined(right, lead).swapaxes(-1, -2)
+    return matmul(a, b, dtype=dtype, precision=precision, out=out)
+
+
+def _promoted(*arrays: Array) -> DType:
+    return functools.reduce(promote, [native(array.dtype) for array in arrays])
+
+
+def _are_integers(left: Array, right: Array) -> bool:
+    return not (is_float(left.dtype) or is_float(right.dtype))
 
 
 def _joined(operand: Array, lead: int) -> Array:
@@ -72,6 +92,8 @@ def _longest_part(left: Array, right: Array, lead: int) -> int:
         if not _joins_in_place(operand, lead)
     )
     last = next((size for size in reversed(left.shape[lead:]) if size > 1), 1)  # needs no joining
+    if _are_integers(left, right):
+        copied, last = copied + math.prod(left.shape[:lead]) * FLOAT64.itemsize, 0
     return min(max(PART_BYTES // max(copied, 1), last), LONGEST_SUM)
 
 

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 
 from fastconv import MatMulAxes, grad
+from fastconv.grad import _sums
 from tests.grad.support import (
     assert_adjoint,
     assert_matches_finite_differences,
     assert_same_bits_at_any_thread_count,
     random_dy,
 )
-from tests.support import FLOATS, random_array
+from tests.support import FLOATS, random_array, scratch_per_thread
 
 # The shapes of a, b and the bias, and the axes.
 PRODUCTS = [
@@ -67,6 +68,40 @@ def test_a_clip_is_judged_before_the_result_is_rounded():
 def test_the_other_operand_and_dy_may_hold_integers():
     da = grad.matmul([[1, 2]], np.zeros((1, 1), np.float32), np.array([[3, 4]], np.uint8))
     np.testing.assert_array_equal(da, np.array([[11]], np.float32), strict=True)
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize("dtype", [np.int8, np.uint64, np.float64])
+@pytest.mark.parametrize("product", PRODUCTS, ids=str)
+def test_tiles_and_parts_leave_no_seam(monkeypatch, rng, product, dtype):
+    arguments = arguments_of(rng, product, np.float32)
+    arguments["b"] = rng.integers(100, size=product[1]).astype(dtype)
+    dy = rng.integers(100, size=random_dy(rng, "matmul", arguments).shape).astype(dtype)
+    wide = arguments | {"b": arguments["b"].astype(np.float64)}
+    expected = grad.matmul(dy.astype(np.float64), **wide, wrt=("a", "bias"))
+    monkeypatch.setattr(_sums, "TILE_SIDE", 2)
+    monkeypatch.setattr(_sums, "LONGEST_SUM", 3)
+    for got, right in zip(grad.matmul(dy, **arguments, wrt=("a", "bias")), expected):
+        np.testing.assert_array_equal(got, right, strict=True)
+
+
+@pytest.mark.any_isa
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("a", "b", "dy_dtype", "b_dtype"),
+    [
+        ((1500, 1500), (40, 1500, 16), "f4", "f4"),
+        ((2000, 1500), (1500, 4), "f8", "f4"),
+        ((4000, 4), (4, 2000), "i1", "f4"),
+        ((4000, 4), (4, 2000), "i1", "i1"),
+    ],
+    ids=str,
+)
+def test_scratch_stays_within_its_limit(set_threads, a, b, dy_dtype, b_dtype):
+    set_threads(1)
+    a, b = np.broadcast_to(np.float32(0), a), np.ones(b, b_dtype)
+    dy = np.ones((*b.shape[:-2], len(a), b.shape[-1]), dy_dtype)
+    assert scratch_per_thread(lambda: grad.matmul(dy, a, b)) < 8e6
 
 
 def test_long_sums_stay_accurate():
