@@ -7,7 +7,7 @@ its gradient is then *folded* onto those cells.
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,13 +15,16 @@ from fastconv._conv.arguments import Options
 from fastconv._conv.outsized import is_outsized, tap_cells
 from fastconv._conv.run import convolve
 from fastconv._core.arrays import destination
-from fastconv._core.dtypes import Array, DType, native
+from fastconv._core.dtypes import FLOAT32, FLOAT64, Array, DType, native
 from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window
 from fastconv.grad._request import memory_order
 from fastconv.grad._sums import boxes, word_for
 
 BOX_ELEMENTS = 1 << 18  # of dx, and at most three times as many with their padding
+MOST_FLOAT_FOLDS = 16  # padding that goes round an axis more often is summed in float64
+
+Box: TypeAlias = tuple[slice, ...]
 
 
 class _Run(NamedTuple):
@@ -77,7 +80,10 @@ def spread_and_fold(
 ) -> None:
     """Fill `dx`, with no padded copy of it."""
     layout = layout_of(dx.shape, len(windows), given.channels_last)
-    folding = _Folding(weight, windows, given, layout, word_for(dy.dtype, weight.dtype, dx.dtype))
+    word = word_for(dy.dtype, weight.dtype, dx.dtype)
+    if any(window.begin + window.end > MOST_FLOAT_FOLDS * window.size for window in windows):
+        word = FLOAT64
+    folding = _Folding(weight, windows, given, layout, word)
     padded = math.prod(window.begin + window.size + window.end for window in windows)
     margins = (padded - math.prod(layout.spatial)) * layout.batch * layout.channels
     if any(map(_is_mostly_unread, windows)):
@@ -112,13 +118,8 @@ class _Folding(NamedTuple):
     def fill_box_by_box(self, dx: Array, dy: Array) -> None:
         """Each box is summed in scratch, and so is rounded only once."""
         axes, runs, layout = self._axes(), self._runs(), self.layout
-        batch = [layout.batch] if layout.axes[0] is not None else []
-        for box in boxes((*batch, *layout.spatial), max(BOX_ELEMENTS // layout.channels, 1)):
-            images, spans = box[: len(batch)], box[len(batch) :]
-            place: list[Any] = [*images, *[slice(None)] * (dx.ndim - len(images))]
-            for axis, along in zip(axes, spans):
-                place[axis] = along
-            target, total = dx[tuple(place)], None
+        for images, spans, place in self._boxes(dx, BOX_ELEMENTS // layout.channels):
+            target, total = dx[place], None
             for stretches in itertools.product(*map(_stretches, runs, spans, layout.spatial)):
                 values = self._spread(target, dy[images], stretches)
                 for axis, stretch in zip(axes, stretches):
@@ -127,11 +128,35 @@ class _Folding(NamedTuple):
             target[...] = total
 
     def fill_tap_by_tap(self, dx: Array, dy: Array) -> None:
-        values = self._spread_over(dx, dy, [unrolled(window) for window in self.windows])
-        for axis, window in zip(self._axes(), self.windows):
-            cells = tap_cells(window, window.out_size, window.size, self.options.padding_mode)
-            values = _add_at(values, axis, cells, window.size)
-        dx[...] = values
+        """Spread a box of dy at a time onto a cell for each tap, and add those to their sources."""
+        axes, mode = self._axes(), self.options.padding_mode
+        taps = self.layout.channels * math.prod(window.kernel for window in self.windows)
+        total = dx if native(dx.dtype) == word_for(dx.dtype) else np.empty_like(dx, FLOAT32)
+        total[...] = 0
+        pixels = BOX_ELEMENTS // 4 // taps
+        side = int(pixels ** (1 / len(axes)))  # a cube has the fewest cells to list along its axes
+        for images, spans, place in self._boxes(dy, pixels, side):
+            windows = list(map(_outputs_of, self.windows, spans))
+            values = self._spread_over(dx[images], dy[place], list(map(unrolled, windows)))
+            sources = [np.arange(size) for size in values.shape]
+            for axis, window in zip(axes, windows):
+                cells = tap_cells(window, window.out_size, window.size, mode)
+                sources[axis], ranks = np.unique(cells, return_inverse=True)
+                values = _add_at(values, axis, ranks, len(sources[axis]))
+            total[images][np.ix_(*sources)] += values
+        if total is not dx:
+            dx[...] = total
+
+    def _boxes(self, array: Array, pixels: int, side: int = 1) -> Iterator[tuple[Box, Box, Box]]:
+        """Cut dx or dy, with all channels. Give each box's images, its spans, and its index."""
+        batch = [0] if self.layout.axes[0] is not None else []
+        cut = [*batch, *self._axes()]
+        shortest = [*[1] * len(batch), *[max(side, 1)] * len(self.windows)]
+        for box in boxes(tuple([array.shape[axis] for axis in cut]), max(pixels, 1), shortest):
+            place = [slice(None)] * array.ndim
+            for axis, along in zip(cut, box):
+                place[axis] = along
+            yield box[: len(batch)], box[len(batch) :], tuple(place)
 
     def _axes(self) -> list[int]:
         return [axis or 0 for axis in self.layout.axes[-len(self.windows) :]]
@@ -159,10 +184,15 @@ def _is_mostly_unread(window: Window) -> bool:
     return is_outsized(window) or window.begin + window.end > 4 * taps + 2 * window.size
 
 
+def _outputs_of(window: Window, outputs: slice) -> Window:
+    first, stop, _ = outputs.indices(window.out_size)
+    return window._replace(out_size=stop - first, begin=window.begin - first * window.stride)
+
+
 def _add_at(values: Array, axis: int, cells: Array, size: int) -> Array:
-    sums = np.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype)
+    sums = np.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), FLOAT64)
     index: tuple[Any, ...] = (*[slice(None)] * axis, cells)
-    np.add.at(sums, index, values)
+    np.add.at(sums, index, values.astype(FLOAT64, copy=False))
     return sums
 
 

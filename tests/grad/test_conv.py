@@ -208,6 +208,27 @@ def test_each_choice_of_lanes_is_taken(lanes, groups, convert):
     assert taken == {lanes}
 
 
+@pytest.mark.any_isa
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("mode", PADDING_MODES)
+def test_mostly_unread_padding_is_folded_in_boxes(monkeypatch, rng, mode, channels_last, dtype):
+    monkeypatch.setattr(_padding, "BOX_ELEMENTS", 300)
+    x, weight = (rng.standard_normal(s).astype(dtype) for s in [(2, 4, 9, 4), (2, 4, 2, 3)])
+    arguments = {"x": x, "weight": weight, "padding_mode": mode, "channels_last": channels_last}
+    arguments |= {"stride": (2, 1), "padding": (1, 101), "dilation": (1, 100)}
+    assert_adjoint(rng, "conv2d", random_dy(rng, "conv2d", arguments), arguments, "x")
+
+
+@pytest.mark.any_isa
+@pytest.mark.parametrize(("mode", "stride"), [("circular", 1), ("circular", 9), ("replicate", 9)])
+def test_many_folds_stay_accurate(mode, stride):
+    x, weight = np.ones(2, np.float32), np.ones(1, np.float32)
+    options = {"stride": stride, "padding": 10_000 * stride, "padding_mode": mode}
+    dy = np.full_like(fastconv.conv1d(x, weight, **options), 0.1)
+    np.testing.assert_allclose(grad.conv1d(dy, x, weight, **options).sum(), dy.size / 10, 1e-6)
+
+
 def test_a_photo_of_bytes_has_a_gradient_to_its_filter():
     photo = np.array([[[1, 10], [2, 20], [3, 30]]], np.uint8)
     dw = grad.conv2d(
@@ -235,6 +256,7 @@ def test_a_clip_passes_none_where_it_clipped():
     [
         ((1, 2, 2000, 2000), (2, 2, 3, 3), {"padding_mode": "reflect"}),
         ((1, 1, 1, 6_000_000), (1, 1, 1, 5), {"padding_mode": "circular"}),
+        ((1, 2, 500, 500), (2, 2, 3, 3), {"padding_mode": "reflect", "dilation": (1, 20_000)}),
         ((30, 2, 300, 300), (2, 2, 3, 3), {"clip": (0, 6)}),
         ((1, 1, 1500, 1500), (1, 1, 21, 21), {"precision": "high"}),
         ((2, 640, 4, 4), (640, 640, 3, 3), {}),
