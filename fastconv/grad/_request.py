@@ -1,5 +1,6 @@
 """The arguments that every gradient has: `dy`, `wrt` and `out`."""
 
+import itertools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from fastconv._core.dtypes import Array, is_float, native
 from fastconv.grad._sums import boxes, word_for
 
 CACHED_ELEMENTS = 1 << 16
+OVERLAP_EFFORT: Any = 1 << 20  # enough for NumPy to tell interleaved views of one buffer apart
 
 Wrt: TypeAlias = str | tuple[str, ...]
 Gradients: TypeAlias = Any  # an array for one name, and a tuple of arrays for a tuple of names
@@ -45,6 +47,7 @@ class Request:
             if given is not None:
                 argument = self._wanted[name]
                 check_out(given, argument.shape, native(argument.dtype), f"out for {name}")
+        _check_apart(self._names, self._outs)
 
     def __contains__(self, name: str) -> bool:
         return name in self._wanted
@@ -52,7 +55,7 @@ class Request:
     def destination(self, name: str, *also_read: Array | None) -> Array:
         """Return the array to fill with a gradient. It overlaps no argument, nor `also_read`."""
         argument, out = self._wanted[name], self._outs[self._names.index(name)]
-        inputs = (*self._inputs, *also_read, *self._results.values())
+        inputs = (*self._inputs, *also_read)
         self._results[name] = destination(
             argument.shape, native(argument.dtype), out, inputs, memory_order(argument)
         )
@@ -90,6 +93,16 @@ def _as_outs(out: Any, count: int) -> tuple[Any, ...]:
     if not isinstance(out, tuple | list) or len(out) != count:
         raise TypeError(f"out must be a tuple with an array or None for each of the {count} in wrt")
     return tuple(out)
+
+
+def _check_apart(names: tuple[str, ...], outs: tuple[Any, ...]) -> None:
+    given = [(name, out) for name, out in zip(names, outs) if out is not None]
+    for (name, out), (other_name, other) in itertools.combinations(given, 2):
+        if np.may_share_memory(out, other, OVERLAP_EFFORT):
+            raise ValueError(
+                f"out for {name} and out for {other_name} share memory, so one gradient would "
+                "overwrite the other: pass separate arrays, and add them for a sum"
+            )
 
 
 def memory_order(array: Array) -> tuple[int, ...] | None:

@@ -35,6 +35,16 @@ def test_out_may_be_an_argument_that_another_gradient_reads():
     np.testing.assert_array_equal(b, DB)
 
 
+def test_outs_may_interleave_but_not_overlap():
+    both = np.zeros((3, 8))
+    with pytest.raises(ValueError, match="out for a and out for b share memory"):
+        grad.matmul(DY, A, B, wrt=("a", "b"), out=(both[:2, :3], both[:, 2:6]))
+    assert not both.any()
+    da, db = grad.matmul(DY, A, B, wrt=("a", "b"), out=(both[:2, :6:2], both[:, 1::2]))
+    np.testing.assert_array_equal(da, DA)
+    np.testing.assert_array_equal(db, DB)
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
