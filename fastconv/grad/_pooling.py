@@ -193,6 +193,7 @@ def _to_numbers(whole: _Slab, layout: Layout, counts_padding: bool, divisor: int
             missing = _like_dy(slab, FLOAT64)
             is_nan = np.isnan(slab.x).astype(FLOAT64)
             _pool(is_nan, missing, layout.axes, slab.windows, False, False, True, counts_padding)
+            del is_nan
             slab = slab._replace(dy=np.divide(slab.dy, 1 - missing, out=missing))
         _run(average_gradient, slab, layout.axes, counts_padding, divisor)
         owned = [slice(None)] * slab.x.ndim
