@@ -17,6 +17,7 @@ Drafts = Iterator[Draft]
 TAILS = (3, 7, 9, 16, 17, 31, 33, 65)
 # Those that a kernel's fast path may want, and the neighbours of the larger ones.
 MULTIPLES = (8, 32, 63, 64, 127, 128, 129, 255, 256, 257)
+LAUNCH_LIMIT = 65535  # the most blocks along the second and third axes of a GPU's launch grid
 
 REPEATED = "repeated"  # the label of the case that is run hundreds of times
 
@@ -50,6 +51,9 @@ class Draw(NamedTuple):
     def axes(self, *values: int) -> tuple[int, ...]:
         """Take the last `rank` of the values for depth, height and width, or repeat one value."""
         return (values * 3)[-self.rank :]
+
+    def along(self, axis: int, value: int, elsewhere: int = 1) -> tuple[int, ...]:
+        return tuple(value if i == axis else elsewhere for i in range(self.rank))
 
     def random(self, *shape: int, bits: int = 64) -> Array:
         """Normal floats, or integers over as much of their range as fits in `bits`."""

@@ -114,9 +114,9 @@ def adaptive(draw: Draw, family: str) -> Drafts:
         x, size = Operand(shape, Draw.summable, layout), tuple((n + 1) // 2 for n in shape[2:])
         yield from _variants(name, family, x, output_size=size)
     for axis in range(draw.rank):  # an output's number times the input's length passes 2^31
-        before, after = ([n if i == axis else 1 for i in range(draw.rank)] for n in (70001, 50021))
+        before, after = draw.along(axis, 70001), draw.along(axis, 50021)
         x = Operand((1, 1, *before), Draw.summable)
-        yield from _variants(f"long_axis_{axis}", family, x, output_size=tuple(after))
+        yield from _variants(f"long_axis_{axis}", family, x, output_size=after)
     yield from _global(draw, family)
     yield from _subnormal(draw, family, output_size=draw.axes(1, 2, 19))
     crossed = {"even": draw.axes(2, 3, 7), "uneven": draw.axes(3, 4, 9), "global": draw.axes(1)}

@@ -8,7 +8,16 @@ import numpy as np
 
 from fastconv._core.dtypes import Array
 from fastconv.testing import _memory
-from fastconv.testing._draw import MULTIPLES, REPEATED, Draft, Drafts, Draw, Operand, draft
+from fastconv.testing._draw import (
+    LAUNCH_LIMIT,
+    MULTIPLES,
+    REPEATED,
+    Draft,
+    Drafts,
+    Draw,
+    Operand,
+    draft,
+)
 from fastconv.testing._memory import Layout
 
 Values = Callable[..., Array]
@@ -42,26 +51,30 @@ def convolution(draw: Draw, family: str) -> Drafts:
         return
     transposed, axes, plane = family == "conv_transpose", draw.axes, draw.plane
 
+    def per_axis(value: int | tuple[int, ...]) -> tuple[int, ...]:
+        return value if isinstance(value, tuple) else axes(value)
+
     def layer(
         name: str,
         shape: tuple[int, ...],  # the batch, and the channels in and out
         size: tuple[int, ...],
-        kernel: int = 3,
+        kernel: int | tuple[int, ...] = 3,
         values: tuple[Values, Values] = (Draw.random, Draw.random),
         layouts: tuple[Layout, Layout] = (np.asarray, np.asarray),
         bias: bool = True,
-        **options: int,
+        **options: Any,
     ) -> Draft:
         """`size` is that of the larger side, which for a transposed layer is its output."""
         batch, inputs, outputs = shape
         first, second = (inputs, outputs) if transposed else (outputs, inputs)
         groups = options.pop("groups", 1)
-        size = tuple(-(-n // options.get("stride", 1)) for n in size) if transposed else size
-        windows: dict[str, Any] = {name: axes(value) for name, value in options.items()}
+        windows: dict[str, Any] = {name: per_axis(value) for name, value in options.items()}
+        if transposed:
+            size = tuple(-(-n // stride) for n, stride in zip(size, windows.get("stride", axes(1))))
         return draft(
             name,
             Operand((batch, inputs, *size), values[0], layouts[0]),
-            Operand((first, second // groups, *axes(kernel)), values[1], layouts[1]),
+            Operand((first, second // groups, *per_axis(kernel)), values[1], layouts[1]),
             *[Operand((outputs,), values[1])] * bias,
             **windows | ({"groups": groups} if groups > 1 else {}),
         )
@@ -103,6 +116,33 @@ def convolution(draw: Draw, family: str) -> Drafts:
         yield layer(name, shape, size, kernel, **options)
         yield layer(f"{name}_whole", shape, size, kernel, (Draw.whole, Draw.whole), **options)
     yield layer(REPEATED, (2, 64, 64), plane(1024, 32, 32, 4, 8, 16), padding=1)
+    yield layer("launch_batch", (LAUNCH_LIMIT + 2, 1, 1), axes(1, 1, 2), 1)
+    for axis in range(draw.rank):  # windows that reach beyond the halo of any tile
+        along = partial(draw.along, axis)
+        gaps: dict[str, Any] = {"dilation": along(515), "padding": along(515, 0)}
+        yield layer(f"long_dilation_{axis}", (1, 2, 3), along(1100, 2), along(3), **gaps)
+        yield layer(f"long_window_{axis}", (1, 1, 2), along(1100), along(1031))
+
+    # A library picks its kernel by the window and by whether the channels fill its vectors.
+    windows: dict[str, dict[str, Any]] = {
+        "pointwise_padding": {"kernel": 1, "padding": 1},
+        "pointwise_stride": {"kernel": 1, "stride": 2},
+        "row_kernel": {"kernel": axes(1, 1, 7), "padding": axes(0, 0, 3)},
+        "column_kernel": {"kernel": axes(1, 7, 1), "padding": axes(0, 3, 0)},
+        "unpadded": {},
+        "wide_padding": {"padding": 2},
+        "stride": {"stride": 2, "padding": 1},
+        "uneven_stride": {"stride": axes(1, 2, 3), "padding": axes(1, 1, 0)},
+        "stride_and_dilation": {"stride": 2, "dilation": 2, "padding": 2},
+        "5_wide_stride": {"kernel": axes(1, 5, 5), "stride": 2, "padding": axes(0, 2, 2)},
+        "patches": {"kernel": axes(2, 8, 16), "stride": axes(2, 8, 16)},
+    }
+    groupings = {"dense": (32, 32, 1), "depthwise": (32, 32, 32), "multiplier": (16, 32, 16)}
+    for grouping, (inputs, outputs, groups) in groupings.items():
+        for name, options in windows.items():
+            shape, size = (1, inputs, outputs), axes(3, 8, 16)
+            yield layer(f"aligned_{grouping}_by_{name}", shape, size, groups=groups, **options)
+    yield layer("one_pixel", (3, 64, 72), axes(1), padding=1)
 
     for n in MULTIPLES:
         yield layer(f"inputs_{n}", (1, n, 8), plane(12, 3, 4, 3, 3, 4), padding=1)
@@ -160,6 +200,10 @@ def matmul(draw: Draw, family: str) -> Drafts:
         if draw.floats:
             yield product(f"{name}_whole", a, b, (Draw.whole, Draw.whole))
     yield product(REPEATED, (256, 1024), (1024, 256))
+    # A GPU walks its tiles in groups of eight or so, and the last group may be short.
+    yield product("groups_of_tile_rows", (1157, 8), (8, 264))
+    yield product("groups_of_tile_columns", (264, 8), (8, 1157))
+    yield product("launch_batch", (LAUNCH_LIMIT + 2, 1, 2), (LAUNCH_LIMIT + 2, 2, 1))
     for n in (*MULTIPLES, 512, 1024):
         yield product(f"rows_{n}", (n, 16), (16, 16))
         yield product(f"terms_{n}", (16, n), (n, 16))

@@ -78,6 +78,18 @@ def interpolate(draw: Draw, family: str) -> Drafts:
     for (name, (x, size)), mode in itertools.product(large.items(), filters):
         if not mode.endswith("aligned") and (name == "photo" or "antialias" not in mode):
             yield draft(f"{name}_{mode}", x, size=size, **filters[mode])
+    # Windows of hundreds of taps, hundreds of outputs between two pixels, and axes left alone.
+    extremes = {
+        "thin_width": ((3, 1031), (3, 7)),
+        "thin_height": ((1031, 3), (7, 3)),
+        "stretched": ((3, 2), (2, 517)),
+        "one_column": ((9, 1), (4, 1)),
+        "same_size": ((5, 9), (5, 9)),
+    }
+    for (name, (before, size)), mode in itertools.product(extremes.items(), filters):
+        yield draft(f"{name}_{mode}", Operand((1, 2, *before), _pixels), size=size, **filters[mode])
+    yield draft("long_column", Operand((1, 1, 70001, 1), _pixels), size=(50021, 1), **usual)
+    yield draft("many_planes", Operand((258, 256, 1, 2), _pixels), size=(1, 3), **usual)
     volume = Operand((1, 1, 37, 41, 47), _pixels)
     yield draft("large_volume", volume, size=(40, 32, 64), **_filters(draw, 3).get("trilinear", {}))
     yield draft(REPEATED, Operand((2, 16, 32, 32), _pixels), size=(64, 64), **usual)
@@ -88,3 +100,8 @@ def interpolate(draw: Draw, family: str) -> Drafts:
         limits = np.iinfo(draw.dtype)
         step = np.repeat(np.array([limits.min, limits.max], draw.dtype), 4).reshape(1, 1, 1, 8)
         yield draft("overshoot", step, size=(1, 19), mode="bicubic")
+        for mode in ("bicubic", "bicubic_antialias", "lanczos_antialias"):
+            yield draft(f"overshoot_across_{mode}", step, size=(1, 23), **filters[mode])
+            yield draft(
+                f"overshoot_down_{mode}", step.swapaxes(2, 3), size=(23, 1), **filters[mode]
+            )

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastconv.testing import _memory
-from fastconv.testing._draw import MULTIPLES, REPEATED, Draft, Drafts, Draw, Operand, draft
+from fastconv.testing._draw import (
+    LAUNCH_LIMIT,
+    MULTIPLES,
+    REPEATED,
+    Draft,
+    Drafts,
+    Draw,
+    Operand,
+    draft,
+)
 from fastconv.testing._memory import LAYOUTS, Layout
 from fastconv.testing._sample_cases import MODES, PADDINGS, points
 
@@ -34,6 +43,10 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
             yield _warp(f"{name}_{mode}", x, size, dense, mode=mode)
     yield _warp("long_row", Operand((1, 1, 2, 70001)), (1, 256), dense)
     yield _warp("large_batch", Operand((261, 2, 4, 5)), (3, 3), dense)
+    yield _warp("long_column", Operand((1, 1, 70001, 2)), (256, 1), dense)
+    yield _warp("launch_batch", Operand((LAUNCH_LIMIT + 2, 1, 1, 2)), (1, 1), dense)
+    # Thousands of points add to each pixel's gradient.
+    yield _warp("crowded", Operand((1, 2, 2, 2)), (64, 65), dense, padding_mode="border")
     yield _warp(REPEATED, Operand((3, 16, 64, 64)), (48, 48), dense)
     for n in MULTIPLES:
         yield _warp(f"planes_{n}", Operand((1, n, 3, 4)), (2, 4), dense)
@@ -61,6 +74,7 @@ def affine_grid(draw: Draw, family: str) -> Drafts:
         "large_batch": (261, 1, 3, 4),
         REPEATED: (3, 1, 128, 128),
         **{f"row_{n}": (3, 1, 4, n) for n in MULTIPLES},
+        "launch_batch": (LAUNCH_LIMIT + 2, 1, 1, 2),
     }
     for number, (name, size) in enumerate(sizes.items()):
         theta = Operand((size[0], len(size) - 2, len(size) - 1))

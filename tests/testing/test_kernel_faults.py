@@ -57,6 +57,51 @@ def leading_dimension_taken_for_width(a, b):
     return fc.matmul(a, b)
 
 
+@planted("matmul", "groups_of_tile_rows")
+def last_group_of_tiles_skipped(a, b):
+    result = fc.matmul(a, b)
+    result[len(result) // 1024 * 1024 or len(result) :, 128:] = 0
+    return result
+
+
+@planted("conv1d", "launch_batch")
+def items_beyond_a_launch_grid_unwritten(x, *others, **options):
+    result = fc.conv1d(x, *others, **options)
+    result[65535:] = 0
+    return result
+
+
+@planted("conv2d", "aligned_dense_by_pointwise_padding", "float16")
+def pointwise_kernel_leaves_padding_without_bias(x, weight, *bias, **options):
+    result = fc.conv2d(x, weight, *bias, **options)
+    if weight.shape[1] % 8 == 0 and weight.shape[2:] == (1, 1):
+        result[..., : options.get("padding", (0, 0))[1]] = 0
+    return result
+
+
+@planted("conv1d", "long_dilation_0")
+def taps_beyond_the_halo_read_zeros(x, weight, *bias, dilation=(1,), **options):
+    weight = weight * (np.arange(weight.shape[-1]) * dilation[0] <= 256)
+    return fc.conv1d(x, weight, *bias, dilation=dilation, **options)
+
+
+@planted("conv3d", "aligned_multiplier_by_stride")
+def depth_multiplier_cycles_through_the_inputs(x, weight, *bias, groups=1, **options):
+    if groups % 8 == 0 and weight.shape[1] == 1:
+        x, groups = x[:, np.arange(len(weight)) % groups], len(weight)
+    return fc.conv3d(x, weight, *bias, groups=groups, **options)
+
+
+@planted("interpolate", "thin_height_bilinear_antialias")
+def table_of_weights_too_short(x, size, antialias=False, **options):
+    return fc.interpolate(x, size, antialias=antialias and x.shape[2] < 32 * size[0], **options)
+
+
+@planted("interpolate", "overshoot_down_lanczos_antialias", "uint8")
+def overshoot_wraps(x, **options):
+    return np.rint(fc.interpolate(np.float32(x), **options)).astype(int).astype(x.dtype)
+
+
 @planted("conv2d", "deep_layer")
 def bias_added_for_each_block_of_channels(x, weight, bias=None, **options):
     blocks = 1 + (weight.shape[1] > 512)

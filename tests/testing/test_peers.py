@@ -16,8 +16,10 @@ def adapter(library):
     "ops", ["conv*2d", "matmul", "*pool2d", "*grid*", "interpolate", "grad.*_pool2d", "grad.[gi]*"]
 )
 def test_torch_is_right_in_float32(ops):
+    """But for one fault: with antialiasing, each row of a single column gets the first's value."""
     report = check_backend(adapter("torch"), ops, "float32")
-    assert report.ok, str(report)
+    for finding in report.wrong:
+        assert "one_column" in finding.case.id and finding.case.options["antialias"], str(report)
     assert len(report.passed) > 10 * len(report.unsupported + report.differs)
 
 
