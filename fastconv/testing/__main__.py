@@ -26,6 +26,11 @@ def _parser() -> argparse.ArgumentParser:
     add = commands.add_parser("check", help="judge the results for exported cases").add_argument
     add("cases", type=Path, help="the folder of the export")
     add("results", type=Path, help="the folder with an <id>.npy or <id>.npz for each case")
+    add(
+        "--complete",
+        action="store_true",
+        help="also fail if a case that is no corner has no result, as after a crash",
+    )
     return parser
 
 
@@ -49,7 +54,10 @@ def main() -> int:
     except (OSError, ValueError) as error:
         parser.error(str(error))
     print(report)
-    return 0 if report.ok else 1
+    missing = [finding for finding in report.unsupported if not finding.case.corner]
+    if missing:
+        print(f"{len(missing)} cases that are no corners have no result", file=sys.stderr)
+    return 0 if report.ok and not (given.complete and missing) else 1
 
 
 if __name__ == "__main__":

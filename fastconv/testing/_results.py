@@ -50,9 +50,7 @@ def check_results(
 
 
 def judge_files(cases_folder: Path, results_folder: Path, progress: Progress = iter) -> Report:
-    index = json.loads((cases_folder / "index.json").read_text("utf-8"))
-    if index["version"] > FORMAT_VERSION:
-        raise ValueError(f"{cases_folder} is of format {index['version']}: upgrade fastconv")
+    index = _read_index(cases_folder / "index.json")
     if not results_folder.is_dir() or results_folder.samefile(cases_folder):
         raise ValueError(f"the results need a folder of their own, got {results_folder}")
     precision = as_precision(index.get("precision", "highest"))
@@ -65,6 +63,18 @@ def judge_files(cases_folder: Path, results_folder: Path, progress: Progress = i
         else:
             passed.append(case)
     return Report(passed, findings)
+
+
+def _read_index(path: Path) -> dict[str, Any]:
+    index = json.loads(path.read_text("utf-8"))
+    if not isinstance(index, dict) or not index.keys() >= {"version", "seed", "cases"}:
+        raise ValueError(f"{path} is not the index of an export")
+    if index["version"] > FORMAT_VERSION:
+        raise ValueError(f"{path} is of format {index['version']}: upgrade fastconv")
+    for entry in index["cases"]:
+        if entry["op"] not in OPS:
+            raise ValueError(f"{path} has cases of {entry['op']}: upgrade fastconv")
+    return index
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,13 +105,26 @@ def _judge_file(case: Case, folder: Path) -> Fault | None:
     paths = [path for kind in ("npy", "npz") if (path := folder / f"{case.id}.{kind}").exists()]
     if not paths:
         return Fault("unsupported", "missing", "has no result file")
+    if len(paths) > 1:  # one may be left from an earlier run
+        return Fault("wrong", "file", "has both an .npy and an .npz file")
+    names = ["result", "indices"] if case.options.get("return_indices") else ["result"]
     try:
-        result = np.load(paths[0])
-        indices = None
-        if not isinstance(result, np.ndarray):
-            with result as file:
-                result, indices = file["result"], file.get("indices")
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        result, *indices = _read_arrays(paths[0], names)
+    except Exception as error:  # NumPy's parser of headers raises errors of many kinds
         return Fault("wrong", "file", f"{paths[0].name} is unreadable: {error}")
     result = _decoded(result, case.dtype)
-    return case._judge.compare(result if indices is None else (result, indices))
+    return case._judge.compare((result, *indices) if indices else result)
+
+
+def _read_arrays(path: Path, names: list[str]) -> list[Array]:
+    """`np.load` would take a file without a header for a pickle, and advise loading it so."""
+    if path.suffix == ".npy":
+        if len(names) > 1:
+            raise ValueError("a result with indices needs an .npz file")
+        with path.open("rb") as file:
+            return [np.lib.format.read_array(file)]
+    with zipfile.ZipFile(path) as archive:
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        if missing := [name for name in names if name not in members]:
+            raise ValueError(f"it has no array named {missing[0]}")
+        return [np.lib.format.read_array(archive.open(members[name])) for name in names]

@@ -61,6 +61,42 @@ def test_missing_and_broken_files(tmp_path, small_catalogue):
     assert report.unsupported[0].message == "has no result file"
 
 
+def npy_header(text):
+    return b"\x93NUMPY\x01\x00" + len(text).to_bytes(2, "little") + text.encode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        bytes(16),
+        npy_header("{'descr': '<i4', 'fortran_order': False, 'shape': (2, 2"),
+        npy_header(f"{{'descr': '<i4', 'fortran_order': False, 'shape': ({2**50},)}}"),
+    ],
+    ids=["no header", "an unfinished header", "a huge shape"],
+)
+@pytest.mark.parametrize("kind", ["npy", "npz"])
+def test_a_file_written_by_hand_costs_one_case(tmp_path, small_catalogue, content, kind):
+    export(tmp_path / "cases", "matmul", "int8")
+    (tmp_path / f"matmul-int8-tiny.{kind}").write_bytes(content)
+    (finding,) = check_results(tmp_path / "cases", tmp_path).wrong
+    assert "unreadable" in finding.message and "pickle" not in finding.message
+
+
+def test_a_stale_file_does_not_hide_a_new_one(tmp_path, small_catalogue):
+    export(tmp_path / "cases", "matmul", "int8")
+    right = fastconv.matmul(*cases("matmul", "int8")[0].args)
+    np.savez(tmp_path / "matmul-int8-tiny.npz", result=right, indices=np.zeros(0))
+    assert check_results(tmp_path / "cases", tmp_path).ok
+    np.save(tmp_path / "matmul-int8-tiny.npy", right)
+    assert "both" in check_results(tmp_path / "cases", tmp_path).wrong[0].message
+
+
+def test_another_index_is_refused(tmp_path):
+    (tmp_path / "index.json").write_text("{}")
+    with pytest.raises(ValueError, match="not the index of an export"):
+        check_results(tmp_path, tmp_path.parent)
+
+
 def test_the_export_has_layouts_allowances_and_disputes(tmp_path):
     index = json.loads(export(tmp_path, "avg_pool1d", "float32").read_text())
     entries = {entry["id"].rpartition("-")[2]: entry for entry in index["cases"]}
@@ -99,7 +135,10 @@ def test_from_a_shell(tmp_path):
     assert json.loads((folder / "index.json").read_text())["precision"] == "high"
     assert shell("check", folder, results).returncode == 2
     run_program(folder, results, fastconv)
+    assert shell("check", folder, results, "--complete").returncode == 0
+    (results / "affine_grid-float16-tiny.npy").unlink()
     assert shell("check", folder, results).returncode == 0
+    assert shell("check", folder, results, "--complete").returncode == 1
     np.save(results / "affine_grid-float16-tiny.npy", np.zeros(3))
     run = shell("check", folder, results)
     assert run.returncode == 1 and "result has shape (3,)" in run.stdout
