@@ -79,15 +79,13 @@ def check_backend(
         if isolate:
             run = partial(isolated_run, function=function, timeout=timeout)
             outcomes = isolated_trials(group, function, timeout)
-        faults: dict[int, Fault] = {}
+        failed: dict[int, Finding] = {}
         for number, fault in outcomes:
-            if fault:
-                faults.setdefault(number, fault._replace(error=None))
-        passed += [case for number, case in enumerate(group) if number not in faults]
-        for number, fault in sorted(faults.items()):
-            findings.append(
-                Finding(group[number], fault, None if fault.kind == HANG else run, seed)
-            )
+            if fault and number not in failed:
+                again = None if fault.kind == HANG else run
+                failed[number] = Finding(group[number], fault, again, seed)
+        passed += [case for number, case in enumerate(group) if number not in failed]
+        findings += [failed[number] for number in sorted(failed)]
     return Report(passed, findings)
 
 

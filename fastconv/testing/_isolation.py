@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -22,11 +23,12 @@ class _Lost(Exception):
 
 
 def isolated_trials(cases: list[Case], function: Function, timeout: float) -> Iterator[Outcome]:
-    """Do as `trials` does. After a loss, a new child starts with the next case."""
+    """Do as `trials` does. After a loss or an exception, a new child starts with the next case."""
     done = 0
     while done < len(cases):
+        work = partial(trials, cases, first=done, is_isolated=True)
         try:
-            for number, fault in _in_a_child(partial(trials, cases, first=done), function, timeout):
+            for number, fault in _in_a_child(work, function, timeout):
                 done = max(done, number + 1)
                 yield number, fault
         except _Lost as loss:
@@ -89,4 +91,5 @@ def _serve(
     announced.__wrapped__ = function  # type: ignore[attr-defined]  # for its signature
     for number, fault in work(announced):
         writer.send((number, fault and fault._replace(error=None)))
+    sys.stdout.flush()  # the parent kills this process, which would lose what the backend printed
     writer.send(None)

@@ -31,6 +31,7 @@ class Finding:
         self.case, self.message = case, fault.message
         # An exception would keep its frames alive, and with them a backend's device memory.
         self._fault, self._run, self._seed = fault._replace(error=None), run, seed
+        self._is_corner = case.corner is not None  # asked now, while the case's arrays are at hand
 
     @cached_property
     def code(self) -> str:
@@ -69,9 +70,7 @@ class Report:
 
     def __init__(self, passed: list[Case], findings: list[Finding]) -> None:
         self.passed = passed
-        findings = sorted(
-            findings, key=lambda f: (f.case.corner is not None, f._fault.kind == STATE)
-        )
+        findings = sorted(findings, key=lambda f: (f._is_corner, f._fault.kind == STATE))
         self.wrong, self.differs, self.unsupported = (
             [finding for finding in findings if finding._fault.verdict == verdict]
             for verdict in ("wrong", "differs", "unsupported")

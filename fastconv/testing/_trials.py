@@ -20,11 +20,18 @@ _LARGE = 50_000  # elements, with which a kernel uses all its threads
 # The most repeats and the most seconds: for one case of each operation, and for other large ones.
 _MANY_REPEATS, _FEW_REPEATS = (400, 2.0), (8, 0.02)
 
+_HARMLESS = (NotImplementedError, TypeError, ValueError)  # these come before a kernel is launched
+
 Outcome = tuple[int, Fault | None]
 
 
-def trials(cases: list[Case], function: Callable[..., Any], first: int = 0) -> Iterator[Outcome]:
-    """Yield each case's number and fault, and again if a later call spoils its result."""
+def trials(
+    cases: list[Case], function: Callable[..., Any], first: int = 0, *, is_isolated: bool = False
+) -> Iterator[Outcome]:
+    """Yield each case's number and fault, and again if a later call spoils its result.
+
+    An isolated run ends at an exception: after a bad address, a GPU's context fails every call.
+    """
     kept: list[tuple[int, Any, int]] = []
     for number in range(first, len(cases)):
         judge = cases[number]._judge
@@ -36,6 +43,8 @@ def trials(cases: list[Case], function: Callable[..., Any], first: int = 0) -> I
             kept.append((number, result, _digest(result)))
             fault = _call_again(cases[number], function, given, kept[-1][2])
         yield number, fault
+        if is_isolated and fault and fault.error and not isinstance(fault.error, _HARMLESS):
+            break
     for number, result, digest in kept:
         if _digest(result) != digest:
             yield number, Fault("wrong", STATE, "its result was right, but a later call changed it")

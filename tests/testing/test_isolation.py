@@ -34,6 +34,20 @@ def test_it_costs_one_case(mishap, message):
     assert message in str(report)  # which shrinks the case, in further children
 
 
+def test_an_error_that_spoils_the_context_costs_one_case():
+    errors = []
+
+    def matmul(a, b):
+        if errors or a.shape == (129, 4):
+            errors.append(RuntimeError("an illegal memory access was encountered"))
+            raise errors[0]
+        return fastconv.matmul(a, b)
+
+    report = check_backend({"matmul": matmul}, dtypes="float32", isolate=True)
+    assert [finding.case.id for finding in report.wrong] == ["matmul-float32-m_129"]
+    assert len(report.passed) == len(cases("matmul", "float32")) - 1
+
+
 def test_verdicts_are_those_of_one_process():
     def conv1d(x, weight, stride=(1,)):
         return fastconv.conv1d(x, weight)
