@@ -106,7 +106,7 @@ _check_plain = lru_cache(maxsize=256, typed=True)(_check)
 def is_sequence(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return True
-    if isinstance(value, int | float | str | bytes):
+    if isinstance(value, int | float | str | bytes | type):
         return False
     return isinstance(value, Sequence) or getattr(value, "ndim", 0) > 0
 

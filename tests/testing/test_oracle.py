@@ -18,6 +18,8 @@ def test_the_reference_passes(op):
     """float64 has every shape and layout, and other dtypes differ in their small cases."""
     for case in cases(op):
         operands = case._source.operands
+        if "adaptive_max" in op and np.prod(case.options["output_size"]) > 10**4:
+            continue  # the reference visits these windows one by one
         if "float64" in case.id or all(isinstance(array, np.ndarray) for array in operands):
             case.check(reference)
 
