@@ -27,10 +27,14 @@ test-peers: build $(VENV)/.test $(VENV)/.test-peers
 # The suite on a separate gcc build with ASan, UBSan and bounds checks, for one instruction set.
 # Python keeps memory at exit, so leaks have a test of their own. ASan must find libstdc++ loaded.
 ISA ?= $(if $(filter x86_64,$(shell uname -m)),avx2,baseline)
-SANITIZED := FASTCONV_SANITIZE=1 FASTCONV_ISA=$(ISA)
-sanitize: $(VENV)/.build $(VENV)/.test
+# With FOLDERS=_shared, only that folder is compiled so, and the others come from the usual build.
+FOLDERS ?= *
+SANITIZED := FASTCONV_SANITIZE=1 FASTCONV_FOLDERS='$(FOLDERS)' FASTCONV_ISA=$(ISA)
+sanitize: $(VENV)/.build $(VENV)/.test $(if $(filter *,$(FOLDERS)),,build)
+	rm -rf build/sanitize/lib
 	$(SANITIZED) $(RUN) setup.py --quiet build --build-base build/sanitize \
 		--build-lib build/sanitize/lib build_ext --only $(ISA)
+	cp -rn fastconv build/sanitize/lib
 	cp -r pyproject.toml docs examples tests build/sanitize/lib
 	cd build/sanitize/lib && $(SANITIZED) PYTHONMALLOC=malloc OMP_WAIT_POLICY=passive \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16 \
@@ -50,7 +54,7 @@ wheel: $(VENV)/.wheel
 lint: $(VENV)/.build $(VENV)/.lint
 	$(RUN) -m ruff check
 	$(RUN) -m ruff format --check
-	$(TOOLS) cython-lint $$(find bench fastconv -name '*.pyx' -o -name '*.pxd')
+	find bench fastconv -name '*.pyx' -o -name '*.pxd' | $(TOOLS) xargs -P 4 -n 32 cython-lint
 	$(RUN) -m mypy
 
 demo: build $(VENV)/.demo

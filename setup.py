@@ -22,6 +22,7 @@ PACKAGE = Path("fastconv")
 SHARED_UTILITY = "fastconv._core._cyutility"  # Cython writes it, for code that all modules share
 VECTOR_CODE = re.compile(r"\bsimd::Vec\b|\bsimd::lanes\b|\bSIMD_[A-Z]")
 SANITIZE = bool(os.environ.get("FASTCONV_SANITIZE"))  # set by `make sanitize`
+FOLDERS = os.environ.get("FASTCONV_FOLDERS", "*")  # which may compile only some, as "_shared"
 MOST_JOBS = 8  # each compiler takes hundreds of megabytes
 
 ISA_FLAGS = {"baseline": []}
@@ -87,7 +88,7 @@ DIRECTIVES = {
 
 def sources() -> list[Extension]:
     """List each `.pyx` file as the module that the others import."""
-    files = [*sorted(PACKAGE.glob("*/*.pyx")), Path(*SHARED_UTILITY.split(".")).with_suffix(".cpp")]
+    files = [*sorted(PACKAGE.glob(f"{FOLDERS}/*.pyx")), Path(*SHARED_UTILITY.split(".")).with_suffix(".cpp")]
     return [
         Extension(
             ".".join(file.with_suffix("").parts),
