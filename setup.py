@@ -88,7 +88,10 @@ DIRECTIVES = {
 
 def sources() -> list[Extension]:
     """List each `.pyx` file as the module that the others import."""
-    files = [*sorted(PACKAGE.glob(f"{FOLDERS}/*.pyx")), Path(*SHARED_UTILITY.split(".")).with_suffix(".cpp")]
+    files = [
+        *sorted(PACKAGE.glob(f"{FOLDERS}/*.pyx")),
+        Path(*SHARED_UTILITY.split(".")).with_suffix(".cpp"),
+    ]
     return [
         Extension(
             ".".join(file.with_suffix("").parts),
