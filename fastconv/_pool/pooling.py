@@ -48,6 +48,16 @@ def extreme_pool(
     return _pool(x, geometry, out, False, ignore_nan, minimises=minimises)
 
 
+def as_divisor(divisor_override: Any) -> int:
+    """The kernels take 0 for dividing by the count."""
+    if divisor_override is None:
+        return 0
+    divisor = as_int(divisor_override, "divisor_override")
+    if divisor == 0:
+        raise ValueError("divisor_override must not be 0: pass None to divide by the count")
+    return max(min(divisor, LARGEST_COUNT), -LARGEST_COUNT)
+
+
 def avg_pool(
     rank: int,
     x: Any,
@@ -58,13 +68,7 @@ def avg_pool(
     channels_last: Any,
     out: Any,
 ) -> Array:
-    x = as_array(x, "x")
-    divisor = 0
-    if divisor_override is not None:
-        divisor = as_int(divisor_override, "divisor_override")
-        if divisor == 0:
-            raise ValueError("divisor_override must not be 0: pass None to divide by the count")
-        divisor = max(min(divisor, LARGEST_COUNT), -LARGEST_COUNT)
+    x, divisor = as_array(x, "x"), as_divisor(divisor_override)
     counts_padding = as_flag(count_include_pad, "count_include_pad")
     ignore_nan = as_flag(ignore_nan, "ignore_nan")
     geometry = sliding_geometry(rank, x, window, channels_last)

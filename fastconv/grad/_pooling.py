@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._core.arguments import as_flag, as_int
+from fastconv._core.arguments import as_flag
 from fastconv._core.arrays import as_array, destination
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, INT64, Array, DType, native, type_code
@@ -15,7 +15,7 @@ from fastconv._core.windows import Window
 from fastconv._pool.gradient import average_gradient, indexed_gradient, searched_gradient
 from fastconv._pool.gradient_unpool import unpool_gradient
 from fastconv._pool.kernel import LARGEST_COUNT, pool
-from fastconv._pool.pooling import Geometry, adaptive_geometry, sliding_geometry
+from fastconv._pool.pooling import Geometry, adaptive_geometry, as_divisor, sliding_geometry
 from fastconv._pool.unpooling import check_indices, unpooled_size
 from fastconv.grad._request import Gradients, Request, as_dy, memory_order
 from fastconv.grad._sums import boxes, word_for
@@ -80,12 +80,7 @@ def avg_pool(
     wrt: Any,
     out: Any,
 ) -> Gradients:
-    x, divisor = as_array(x, "x"), 0
-    if divisor_override is not None:
-        divisor = as_int(divisor_override, "divisor_override")
-        if divisor == 0:
-            raise ValueError("divisor_override must not be 0: pass None to divide by the count")
-        divisor = max(min(divisor, LARGEST_COUNT), -LARGEST_COUNT)
+    x, divisor = as_array(x, "x"), as_divisor(divisor_override)
     counts_padding = as_flag(count_include_pad, "count_include_pad")
     fill = _to_numbers if as_flag(ignore_nan, "ignore_nan") else _to_windows
     geometry = sliding_geometry(rank, x, window, channels_last)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import deliver, from_batch, intake, to_batch
-from ._dtypes import Array, DType, is_float, promote_floats, round_to
+from ._dtypes import Array, DType, check_precision, is_float, promote_floats, round_to
 from ._windows import Axis, forward_axes, inside, transposed_axes
 
 Index = tuple[Any, ...]
@@ -122,11 +122,6 @@ def _padded(batch: Array, axes: list[Axis], tap: Index, padding_mode: str) -> Ar
     return batch
 
 
-def _check_precision(precision: str) -> None:
-    if precision not in ("highest", "high"):
-        raise ValueError(f"precision must be 'highest' or 'high', got {precision!r}")
-
-
 @np.errstate(all="ignore")
 def conv(
     rank: int,
@@ -145,7 +140,7 @@ def conv(
     dtype: Any,
     out: Array | None,
 ) -> Array:
-    _check_precision(precision)
+    check_precision(precision)
     if padding_mode not in ("zeros", *_NUMPY_MODES):
         raise ValueError(f"unknown padding_mode {padding_mode!r}")
     x, weight = intake(x), intake(weight)
@@ -181,7 +176,7 @@ def conv_transpose(
     dtype: Any,
     out: Array | None,
 ) -> Array:
-    _check_precision(precision)
+    check_precision(precision)
     x, weight = intake(x), intake(weight)
     sums = _sum_dtype(x.dtype, weight.dtype, dtype)
     batch, weight = _operands(rank, x, weight, groups, channels_last, sums)

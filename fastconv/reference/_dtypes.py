@@ -46,3 +46,8 @@ def round_to(values: Array, dtype: DType) -> Array:
         return np.asarray(np.rint(values.astype(np.float64)).clip(low, high)).astype(dtype)
     whole = [round(min(max(value, low), high)) for value in values.ravel().tolist()]
     return np.array(whole, dtype).reshape(values.shape)
+
+
+def check_precision(precision: str) -> None:
+    if precision not in ("highest", "high"):
+        raise ValueError(f"precision must be 'highest' or 'high', got {precision!r}")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import deliver, intake
-from ._dtypes import Array, DType, is_float, promote_floats, round_to
+from ._dtypes import Array, DType, check_precision, is_float, promote_floats, round_to
 
 
 def _stacks(a: Array, b: Array, axes: Any) -> tuple[Array, Array, Callable[[Array], Array]]:
@@ -54,8 +54,7 @@ def matmul(
     out: Array | None = None,
 ) -> Array:
     """Plain NumPy twin of `fastconv.matmul`. It is as accurate at either `precision`."""
-    if precision not in ("highest", "high"):
-        raise ValueError(f"precision must be 'highest' or 'high', got {precision!r}")
+    check_precision(precision)
     a, b = intake(a), intake(b)
     dtype = _result_dtype(a.dtype, b.dtype, dtype)
     a, b, arrange = _stacks(a, b, axes)
