@@ -46,10 +46,10 @@ wheel: $(VENV)/.wheel
 	rm -rf dist wheelhouse
 	$(VENV)/bin/python -m build
 	$(TOOLS) auditwheel repair --strip dist/*.whl
-	test $$(cat wheelhouse/*.whl | wc -c) -le 6500000
 	$(PYTHON) -m venv --clear build/installed
 	build/installed/bin/pip install --quiet wheelhouse/*.whl
 	build/installed/bin/python -I tests/installed.py
+	test $$(cat wheelhouse/*.whl | wc -c) -le 5000000
 
 lint: $(VENV)/.build $(VENV)/.lint
 	$(RUN) -m ruff check
