@@ -1,6 +1,6 @@
 """Export test cases for a program in another language, and judge the results that it wrote.
 
-The exit status is 0 for success, 1 if a result is wrong or none passed, and 2 for a bad argument.
+The exit status is 0 for success, 1 if a result is wrong or missing, and 2 for a bad argument.
 """
 
 import argparse
@@ -27,10 +27,11 @@ def _parser() -> argparse.ArgumentParser:
     add("cases", type=Path, help="the folder of the export")
     add("results", type=Path, help="the folder with an <id>.npy or <id>.npz for each case")
     add(
-        "--complete",
+        "--partial",
         action="store_true",
-        help="also fail if a case that is no corner has no result, as after a crash",
+        help="take a missing result for a case that the program declines, and not for a crash",
     )
+    add("--complete", action="store_false", dest="partial", help="the opposite, and the default")
     return parser
 
 
@@ -56,8 +57,11 @@ def main() -> int:
     print(report)
     missing = [finding for finding in report.unsupported if not finding.case.corner]
     if missing:
-        print(f"{len(missing)} cases that are no corners have no result", file=sys.stderr)
-    return 0 if report.ok and not (given.complete and missing) else 1
+        print(
+            f"{len(missing)} cases that are no corners have no result; see --partial",
+            file=sys.stderr,
+        )
+    return 0 if report.ok and (given.partial or not missing) else 1
 
 
 if __name__ == "__main__":

@@ -100,6 +100,8 @@ def _interpolated(call: Call, expected: Expected, unit: float) -> Expected:
 
 def _summed(call: Call, expected: Expected, unit: float, is_high: bool) -> Expected:
     dtype, size = expected.dtype, magnitude(expected.values)
+    if call.op.multiplies and not is_high and _sums.is_exact(call, size, dtype):
+        return expected
     sums = _sums_of(call)
     error, noise = growth(sums.roundings, unit) * sums.magnitudes + expected.tolerance, None
     norms = sums.magnitudes / np.sqrt(np.maximum(sums.roundings, 1))  # squares may underflow

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
+from fastconv._core.arguments import is_high
 from fastconv._core.arrays import as_native
 from fastconv._core.dtypes import Array, DType
 from fastconv.testing._judge import Fault, Judge
@@ -85,7 +86,7 @@ class Case:
 
     def _at(self, precision: str | None) -> "Case":
         """Return the same call, as it is judged at a precision."""
-        if precision is None or as_precision(precision) == self._precision:
+        if precision is None or is_high(precision) == is_high(self._precision):
             return self
         case = copy.copy(self)
         case._source, case._precision = Judge.of(self._judge.call, precision), precision
@@ -146,12 +147,6 @@ class Case:
         __tracebackhide__ = True
         if fault:
             raise AssertionError(f"{self.id}: {fault.message}") from fault.error
-
-
-def as_precision(precision: Any) -> str:
-    if not isinstance(precision, str) or precision not in ("highest", "high"):
-        raise ValueError(f"precision must be 'highest' or 'high', got {precision!r}")
-    return precision
 
 
 def member(namespace: Any, name: str) -> Any:

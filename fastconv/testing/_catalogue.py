@@ -9,35 +9,51 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._core.arguments import as_dtype, as_int
+from fastconv._core.arguments import as_dtype, as_int, is_high
 from fastconv._core.dtypes import DType, is_float
 from fastconv.testing import (
     _pool_cases,
     _pool_layers,
+    _pool_mixes,
     _product_cases,
     _product_layers,
+    _product_mixes,
     _resize_cases,
+    _resize_mixes,
     _sample_cases,
     _sample_layers,
+    _sample_mixes,
 )
-from fastconv.testing._case import Case, as_precision
+from fastconv.testing._case import Case
 from fastconv.testing._draw import Drafts, Draw
 from fastconv.testing._ops import GRAD, OPS, unknown
 from fastconv.testing._recipe import Recipe, gradients
 
 # Exported vectors keep their values, so a family's first source must not change what it draws.
 _FAMILIES: dict[str, list[Callable[[Draw, str], Drafts]]] = {
-    "conv": [_product_cases.convolution, _product_layers.convolution],
-    "conv_transpose": [_product_cases.convolution, _product_layers.convolution],
-    "matmul": [_product_cases.matmul, _product_layers.matmul],
-    "max_pool": [_pool_cases.sliding, _pool_layers.sliding],
-    "avg_pool": [_pool_cases.sliding, _pool_layers.sliding],
-    "adaptive_max_pool": [_pool_cases.adaptive, _pool_layers.adaptive],
-    "adaptive_avg_pool": [_pool_cases.adaptive, _pool_layers.adaptive],
-    "max_unpool": [_pool_cases.unpooling, _pool_layers.unpooling],
-    "grid_sample": [_sample_cases.grid_sample, _sample_layers.grid_sample],
-    "affine_grid": [_sample_cases.affine_grid, _sample_layers.affine_grid],
-    "interpolate": [_resize_cases.interpolate],
+    "conv": [_product_cases.convolution, _product_layers.convolution, _product_mixes.convolution],
+    "conv_transpose": [
+        _product_cases.convolution,
+        _product_layers.convolution,
+        _product_mixes.convolution,
+    ],
+    "matmul": [_product_cases.matmul, _product_layers.matmul, _product_mixes.matmul],
+    "max_pool": [_pool_cases.sliding, _pool_layers.sliding, _pool_mixes.sliding],
+    "avg_pool": [_pool_cases.sliding, _pool_layers.sliding, _pool_mixes.sliding],
+    "adaptive_max_pool": [_pool_cases.adaptive, _pool_layers.adaptive, _pool_mixes.adaptive],
+    "adaptive_avg_pool": [_pool_cases.adaptive, _pool_layers.adaptive, _pool_mixes.adaptive],
+    "max_unpool": [_pool_cases.unpooling, _pool_layers.unpooling, _pool_mixes.unpooling],
+    "grid_sample": [
+        _sample_cases.grid_sample,
+        _sample_layers.grid_sample,
+        _sample_mixes.grid_sample,
+    ],
+    "affine_grid": [
+        _sample_cases.affine_grid,
+        _sample_layers.affine_grid,
+        _sample_mixes.affine_grid,
+    ],
+    "interpolate": [_resize_cases.interpolate, _resize_mixes.interpolate],
 }
 _USUAL_DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int32", "int64")
 _DTYPES = (*_USUAL_DTYPES, "int16", "uint16", "uint32", "uint64")
@@ -103,7 +119,7 @@ def generate(
 ) -> list[Case]:
     """Make the cases of `ops`, and refuse to leave one that is `required` by name without any."""
     chosen, seed = choose_dtypes(dtypes), as_int(seed, "seed", 0)
-    precision = as_precision(precision)
+    is_high(precision)  # refuses any other word
     found = [c for op in ops for dtype in chosen for c in _cases_of(op, dtype, seed, precision)]
     covered = {case.op for case in found}
     if bare := [op for op in ops if op not in covered and (op in required or not found)]:

@@ -42,6 +42,8 @@ def corners(call: Call, expected: Expected, precision: str) -> list[Corner]:
         found.append(Corner("an empty array", disputed_shape=has_batch))
     if call.op.rank and call.arrays[0].ndim == call.op.rank + 1:
         found.append(Corner("no batch axis"))
+    if any(stride < 0 for array in call.arrays for stride in array.strides):
+        found.append(Corner("a negative stride"))
     return found
 
 
@@ -74,8 +76,9 @@ def _convolution(call: Call, expected: Expected) -> Iterator[Corner]:
         yield Corner("a non-finite weight, which may meet padding", ~np.isinf(expected.values))
     if not _finite(x):
         yield Corner("a non-finite input, which may spread", np.isfinite(expected.values))
-    if call.options.get("padding") == "same" and stride.max() > 1:
-        yield Corner("'same' padding with a stride")
+    for name in ("stride", "dilation") if call.options.get("padding") == "same" else ():
+        if call.per_axis(name, 1).max() > 1:
+            yield Corner(f"'same' padding with a {name}")
     if (call.per_axis("output_padding", 0) >= stride).any():
         yield Corner("output_padding of a stride or more")
 
@@ -87,7 +90,8 @@ def _maximum(call: Call, expected: Expected) -> Iterator[Corner]:
     if expected.indices is not None:
         yield Corner("the index of a window with no data", expected.indices < 0)
         # A stable sort ranks the last of equal values highest, and fastconv finds the first.
-        ranks = x.astype(values.dtype).argsort(axis=None, kind="stable").argsort()
+        ranks = np.empty(x.size, np.int64)
+        ranks[x.astype(values.dtype).argsort(axis=None, kind="stable")] = np.arange(x.size)
         _, last = call.evaluate(ranks.reshape(x.shape), return_indices=True)
         yield Corner("the index of equal maxima", last != expected.indices)
 
@@ -121,10 +125,24 @@ def _sampling(call: Call, expected: Expected) -> Iterator[Corner]:
         matters = near | (call.options.get("padding_mode") == "reflection")
         yield Corner("a point halfway between pixels", (matters & (position % 1 == 0.5)).any(-1))
     elif not _finite(x):
-        on_an_edge = (position % 1 == 0) | (position < 0) | (position > last)
+        on_a_pixel = np.abs(position - np.rint(position)) <= 2**-21 * (np.abs(position) + last + 1)
+        on_an_edge = on_a_pixel | (position < 0) | (position > last)
         yield Corner("a non-finite pixel whose weight may be zero", on_an_edge.any(-1))
     if mode == "bicubic" and x.ndim == 5:
         yield Corner("bicubic sampling of a volume")
+
+
+def _resizing(call: Call, expected: Expected) -> Iterator[Corner]:
+    (x,) = call.arrays
+    if call.options.get("antialias") and call.options.get("align_corners"):
+        yield Corner("antialiasing with aligned corners", np.True_)
+    if is_float(x.dtype) and not _finite(x):
+        is_odd = ~np.isfinite(x.astype(np.float64))
+        share = np.abs(call.evaluate(is_odd.astype(np.float64)))
+        # It may or may not spread within its plane, through weights of about zero or a near tie.
+        is_reached = is_odd.any(tuple(range(2, x.ndim)), keepdims=True)
+        is_sure = (share > 0.1) & (not call.options.get("mode", "nearest").startswith("nearest"))
+        yield Corner("a non-finite pixel whose weight may be zero", is_reached & ~is_sure)
 
 
 def _affine(call: Call, expected: Expected) -> Iterator[Corner]:
@@ -138,5 +156,6 @@ _FINDERS = {
     "max_pool": _maximum,
     "_pool": _windows,
     "grid_sample": _sampling,
+    "interpolate": _resizing,
     "affine_grid": _affine,
 }

@@ -20,6 +20,7 @@ MULTIPLES = (8, 32, 63, 64, 127, 128, 129, 255, 256, 257)
 LAUNCH_LIMIT = 65535  # the most blocks along the second and third axes of a GPU's launch grid
 
 REPEATED = "repeated"  # the label of the case that is run hundreds of times
+MIX = "mix_"  # how the labels of a covering design's cases start
 
 
 def draft(name: str, *arrays: Any, **options: Any) -> Draft:
@@ -75,6 +76,35 @@ class Draw(NamedTuple):
         """Small whole numbers, whose sums are exact. None is 0, so each term that is lost shows."""
         values = np.array((1, 2, 3, 4) if self.dtype.kind == "u" else (-2, -1, 1, 2), self.dtype)
         return np.asarray(values[self.rng.integers(0, 4, shape, np.uint8)])
+
+    def sparse(self, *shape: int) -> Array:
+        """Whole numbers among zeros, as after a ReLU. Half of one axis holds only zeros."""
+        values, axis = self.whole(*shape), self.rng.integers(len(shape))
+        values[self.rng.integers(0, 2, shape, bool)] = 0
+        np.moveaxis(values, axis, 0)[: shape[axis] // 2] = 0
+        return values
+
+    def negative(self, *shape: int) -> Array:
+        """For an unsigned dtype, values that a signed one would take for negative."""
+        values = self.positive(*shape)
+        return values if self.dtype.kind == "u" else -values
+
+    def extreme(self, *shape: int) -> Array:
+        """Mostly the largest integer, and else the least, of at most 32 bits."""
+        limits = np.iinfo(f"{self.dtype.kind}{min(self.dtype.itemsize, 4)}")
+        values = np.array([limits.min, *[limits.max] * 3], self.dtype)
+        return np.asarray(values[self.rng.integers(0, 4, shape, np.uint8)])
+
+    def with_nan(self, *shape: int) -> Array:
+        return self._sprinkled(shape, [np.nan] * 3)
+
+    def nonfinite(self, *shape: int) -> Array:
+        return self._sprinkled(shape, [np.inf, -np.inf, np.nan] * 2)
+
+    def _sprinkled(self, shape: tuple[int, ...], odd: list[float]) -> Array:
+        values = self.whole(*shape)
+        values.flat[self.rng.integers(values.size, size=len(odd))] = odd
+        return values
 
     def offset(self, *shape: int) -> Array:
         return (np.abs(self.rng.standard_normal(shape)) + 3).astype(self.dtype)

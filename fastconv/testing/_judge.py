@@ -152,7 +152,7 @@ class Judge(NamedTuple):
         distance = _distance(wide, wanted)
         off = ~(same | (distance <= tolerance))
         if not off.any():
-            return self._compare_noise(name, distance, ~same)
+            return self._compare_rounding(name, wide) or self._compare_noise(name, distance, ~same)
 
         disputes = self._disputes(wide, distance)
         undisputed = off & ~np.any(list(disputes.values()), axis=0)
@@ -176,6 +176,16 @@ class Judge(NamedTuple):
             if corner.disputed is not None:
                 disputes[corner.name] = np.broadcast_to(corner.disputed, wide.shape)
         return disputes
+
+    def _compare_rounding(self, name: str, wide: Array) -> Fault | None:
+        """Bytes that are resized may each be off by 1, which would hide that all are cut short."""
+        if ROUNDING not in self.allowances:
+            return None
+        values = self.expected.values
+        rounds_up = (values > 0) & (abs(values % 1 - 0.85) < 0.1)
+        if rounds_up.sum() < 100 or (wide < values)[rounds_up].mean() < 0.9:
+            return None
+        return _fault("values", f"{name} is truncated, not rounded", [ROUNDING])
 
     def _compare_noise(self, name: str, distance: Array, inexact: Array) -> Fault | None:
         """Errors that all lie within the worst case may still be too large to be rounding."""

@@ -14,23 +14,63 @@ def channels_last(x: Array) -> Array:
     return np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1)
 
 
+def planar(grid: Array) -> Array:
+    """Keep the shape (N, *size, rank), and give each coordinate a plane."""
+    return np.moveaxis(np.moveaxis(grid, -1, 1).copy(), 1, -1)
+
+
 def transposed(matrices: Array) -> Array:
-    return matrices.swapaxes(-1, -2).copy().swapaxes(-1, -2)
+    return matrices.swapaxes(-1, -2).copy().swapaxes(-1, -2) if matrices.ndim > 1 else matrices
 
 
-def sliced(array: Array, step: int = 1) -> Array:
+def _within(array: Array, before: list[int], after: list[int], step: int = 1) -> Array:
     """Put a dense array inside a larger one, whose other cells spoil any result that reads them.
 
-    No row then starts on a vector's boundary. `step` applies to the innermost axis.
+    The margins go from the outermost axis in memory to the innermost, to which `step` applies.
     """
     order = np.argsort([-stride for stride in array.strides], kind="stable")
     steps = [1] * (array.ndim - 1) + [step]
-    cuts = [slice(1, 1 + array.shape[axis] * gap, gap) for axis, gap in zip(order, steps)]
+    cuts = [
+        slice(i, i + array.shape[axis] * gap, gap) for i, axis, gap in zip(before, order, steps)
+    ]
     filler = np.nan if is_float(array.dtype) else np.iinfo(array.dtype).max
-    larger = np.full([cut.stop + (cut is cuts[-1]) * 2 for cut in cuts], filler, array.dtype)
+    larger = np.full([cut.stop + margin for cut, margin in zip(cuts, after)], filler, array.dtype)
     view = larger[tuple(cuts)].transpose(np.argsort(order))
     view[...] = array
     return view
+
+
+def sliced(array: Array, step: int = 1) -> Array:
+    """No row starts on a vector's boundary."""
+    return _within(array, [1] * array.ndim, [0] * (array.ndim - 1) + [2], step)
+
+
+def pitched(array: Array) -> Array:
+    """Rows are padded to whole vectors, as a GPU allocates them."""
+    row = array.shape[array.ndim - 1 - np.argmin(array.strides[::-1])]
+    return _within(array, [0] * array.ndim, [0] * (array.ndim - 1) + [8 - row % 8])
+
+
+def narrowed(array: Array) -> Array:
+    """Some channels of many: each item of the batch is dense, but there are gaps between them."""
+    margins = [int(axis == 1) for axis in range(array.ndim)]
+    return _within(array, margins, margins)
+
+
+def shifted(array: Array) -> Array:
+    """Dense, but off a vector's boundary."""
+    return sliced(array.ravel()).reshape(array.shape)
+
+
+def expanded(array: Array) -> Array:
+    """The first item stands for all, by a stride of 0."""
+    first = array[:1].copy()
+    return np.ndarray(array.shape, array.dtype, first.view(np.uint8), 0, (0, *first.strides[1:]))
+
+
+def flipped(array: Array) -> Array:
+    """Rows run backwards, by a negative stride."""
+    return shifted(array[..., ::-1])[..., ::-1]
 
 
 def stepped(array: Array) -> Array:
@@ -45,6 +85,14 @@ def sliced_transposed(matrices: Array) -> Array:
     return sliced(transposed(matrices))
 
 
+def pitched_channels_last(x: Array) -> Array:
+    return pitched(channels_last(x))
+
+
+def pitched_transposed(matrices: Array) -> Array:
+    return pitched(transposed(matrices))
+
+
 # Of images, for crossing with an operation's options.
 LAYOUTS: dict[str, Layout] = {
     "batch": np.asarray,
@@ -56,8 +104,8 @@ LAYOUTS: dict[str, Layout] = {
 
 
 def owner(array: Array) -> Array:
-    """The larger array that a slice lies in, or else the array itself."""
-    is_slice = array.base is not None and array.base.size > array.size
+    """The array that a slice or an expansion lies in, or else the array itself."""
+    is_slice = array.base is not None and array.base.size != array.size
     return np.asarray(array.base) if is_slice else array
 
 

@@ -124,7 +124,8 @@ def resizing_error(call: Call, unit: float, shape: tuple[int, ...]) -> Any:
             terms *= math.ceil(taps * stretch) + 1
     if call.op.is_gradient:  # each pixel sums over the outputs that read it
         terms = math.prod(math.ceil((taps + 1) * max(m / n, 1)) for n, m in axes)
-        largest = largest * math.prod(2 * max(m / n, 1) for n, m in axes)
+        least = 0 if spreads else 1  # a filter that is stretched has weights as much smaller
+        largest = largest * math.prod(2 * max(m / n, least) for n, m in axes)
     return largest * (share + growth(terms, unit) * gain ** len(axes) * (terms > 1))
 
 
@@ -134,9 +135,11 @@ def _nearest_ties(call: Call, axis: int, before: int, after: int, shift: float) 
     scale = before / after
     if factors and not call.options.get("recompute_scale_factor"):
         scale = 1 / np.broadcast_to(factors, call.arrays[0].ndim - 2)[axis - 2]
-    position = (np.arange(after) + 0.5 * (call.options.get("mode") == "nearest-exact")) * scale
+    centres = np.arange(after) + 0.5 * (call.options.get("mode") == "nearest-exact")
+    position = centres * scale
     ties = (np.abs(position - np.rint(position)) <= shift) & (position > 0)
-    ties &= scale * 64 % 1 != 0  # a short binary fraction is not rounded
+    if scale * 64 % 1 == 0:  # a short binary fraction is not rounded, but its reciprocal may be
+        ties &= centres.astype(np.float32) / np.float32(1 / scale) < position
     if not call.op.is_gradient:
         return np.asarray(ties)
     pixels = np.rint(position[ties])

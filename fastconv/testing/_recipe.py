@@ -1,13 +1,14 @@
 """Turning a draft into a call, whenever its case is needed, and drafts into those of gradients."""
 
 import re
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastconv._core.dtypes import DType
-from fastconv.testing._draw import REPEATED, Drafts, Draw, Operand
+from fastconv.testing._draw import MIX, REPEATED, Drafts, Draw, Operand
 from fastconv.testing._ops import Call, Op
 
 # Non-finite values have no gradient to check, and the others would add little for their time.
@@ -33,7 +34,8 @@ class Recipe:
             like = self.operands[0] if isinstance(self.operands[0], Operand) else Operand(())
             values = Draw.whole if like.values is Draw.whole else Draw.random
             shape = np.shape(forward.evaluate(*arrays))
-            arrays.insert(0, Operand(shape, values, like.layout).make(draw))
+            layout = like.layout if shape else np.asarray
+            arrays.insert(0, Operand(shape, values, layout).make(draw))
         return Call(self.op, tuple(arrays), self.options)
 
 
@@ -47,7 +49,11 @@ def gradients(op: Op, drafts: Drafts) -> Drafts:
         if may_tie or _WITHOUT_GRADIENT.search(label):
             continue
         label = label.removesuffix("_indices")
-        yield label, operands, options
-        for name in names[1 : len(operands)]:
-            if name != "bias" or "_by_" not in label:
+        wanted = names[: len(operands)]
+        if label.startswith(MIX):  # these are many, so the arguments take turns
+            wanted = [wanted[zlib.crc32(label.encode()) % len(wanted)]]
+        for name in wanted:
+            if name == names[0]:
+                yield label, operands, options
+            elif name != "bias" or "_by_" not in label:
                 yield f"to_{name}_{label}", operands, {**options, "wrt": name}

@@ -12,7 +12,7 @@ from fastconv.testing._memory import LAYOUTS, channels_last
 _LINEAR = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
 
-def _pixels(draw: Draw, *shape: int) -> Array:
+def pixels(draw: Draw, *shape: int) -> Array:
     """Integers keep clear of their limits, as libraries differ on clipping between the passes."""
     if draw.floats:
         return draw.random(*shape)
@@ -21,7 +21,7 @@ def _pixels(draw: Draw, *shape: int) -> Array:
     return np.asarray(draw.random(*shape) // 4 + middle * 3 // 4, draw.dtype)
 
 
-def _filters(draw: Draw, rank: int) -> dict[str, dict[str, Any]]:
+def filters_of(draw: Draw, rank: int) -> dict[str, dict[str, Any]]:
     """The options that torch has for so many axes."""
     filters: dict[str, dict[str, Any]] = {"nearest": {}, "nearest_exact": {"mode": "nearest-exact"}}
     if not draw.floats and draw.dtype.itemsize > 2:
@@ -37,7 +37,7 @@ def _filters(draw: Draw, rank: int) -> dict[str, dict[str, Any]]:
 
 def _options(draw: Draw) -> Drafts:
     for rank in (1, 2, 3):
-        x = Operand((3, 2, *(5, 9, 23)[-rank:]), _pixels)
+        x = Operand((3, 2, *(5, 9, 23)[-rank:]), pixels)
         ways: dict[str, dict[str, Any]] = {
             "up": {"size": (8, 14, 37)[-rank:]},
             "down": {"size": (2, 4, 7)[-rank:]},
@@ -47,10 +47,10 @@ def _options(draw: Draw) -> Drafts:
             "recomputed": {"scale_factor": (1.7,) * rank, "recompute_scale_factor": True},
             "to_one": {"size": (1,) * rank},
         }
-        for name, options in _filters(draw, rank).items():
+        for name, options in filters_of(draw, rank).items():
             for way, size in ways.items():
                 yield draft(f"{rank}d_{name}_{way}", x, **size, **options)
-            lone = Operand((1, 2, *(1,) * rank), _pixels)
+            lone = Operand((1, 2, *(1,) * rank), pixels)
             yield draft(f"{rank}d_{name}_from_one", lone, size=(3,) * rank, **options)
             for memory, layout in list(LAYOUTS.items())[1:] if rank > 1 else ():
                 size = ways["mixed"]
@@ -59,21 +59,21 @@ def _options(draw: Draw) -> Drafts:
 
 
 def interpolate(draw: Draw, family: str) -> Drafts:
-    filters = _filters(draw, 2)
+    filters = filters_of(draw, 2)
     usual = filters.get("bilinear", {})
-    yield draft("tiny", Operand((1, 1, 2, 2), _pixels), size=(4, 4), **usual)
+    yield draft("tiny", Operand((1, 1, 2, 2), pixels), size=(4, 4), **usual)
     yield from _options(draw)
     for n in (*TAILS, *MULTIPLES):
-        yield draft(f"width_{n}", Operand((1, 2, 3, 11), _pixels), size=(4, n), **usual)
-        x = Operand((1, n, 3, 4), _pixels, channels_last)
+        yield draft(f"width_{n}", Operand((1, 2, 3, 11), pixels), size=(4, n), **usual)
+        x = Operand((1, n, 3, 4), pixels, channels_last)
         yield draft(f"channels_{n}", x, size=(4, 3), **usual)
 
     large = {
-        "photo": (Operand((1, 3, 259, 331), _pixels, channels_last), (64, 96)),
-        "enlarged": (Operand((1, 1, 67, 72), _pixels), (259, 272)),
-        "layer": (Operand((3, 264, 4, 5), _pixels), (8, 10)),
+        "photo": (Operand((1, 3, 259, 331), pixels, channels_last), (64, 96)),
+        "enlarged": (Operand((1, 1, 67, 72), pixels), (259, 272)),
+        "layer": (Operand((3, 264, 4, 5), pixels), (8, 10)),
         # An output's number times the input's length passes 2^31.
-        "long_row": (Operand((1, 1, 1, 70001), _pixels), (1, 50021)),
+        "long_row": (Operand((1, 1, 1, 70001), pixels), (1, 50021)),
     }
     for (name, (x, size)), mode in itertools.product(large.items(), filters):
         if not mode.endswith("aligned") and (name == "photo" or "antialias" not in mode):
@@ -87,13 +87,15 @@ def interpolate(draw: Draw, family: str) -> Drafts:
         "same_size": ((5, 9), (5, 9)),
     }
     for (name, (before, size)), mode in itertools.product(extremes.items(), filters):
-        yield draft(f"{name}_{mode}", Operand((1, 2, *before), _pixels), size=size, **filters[mode])
-    yield draft("long_column", Operand((1, 1, 70001, 1), _pixels), size=(50021, 1), **usual)
-    yield draft("many_planes", Operand((258, 256, 1, 2), _pixels), size=(1, 3), **usual)
-    volume = Operand((1, 1, 37, 41, 47), _pixels)
-    yield draft("large_volume", volume, size=(40, 32, 64), **_filters(draw, 3).get("trilinear", {}))
-    yield draft(REPEATED, Operand((2, 16, 32, 32), _pixels), size=(64, 64), **usual)
-    yield draft("empty_batch", Operand((0, 2, 3, 4), _pixels), size=(4, 3), **usual)
+        yield draft(f"{name}_{mode}", Operand((1, 2, *before), pixels), size=size, **filters[mode])
+    yield draft("long_column", Operand((1, 1, 70001, 1), pixels), size=(50021, 1), **usual)
+    yield draft("many_planes", Operand((258, 256, 1, 2), pixels), size=(1, 3), **usual)
+    volume = Operand((1, 1, 37, 41, 47), pixels)
+    yield draft(
+        "large_volume", volume, size=(40, 32, 64), **filters_of(draw, 3).get("trilinear", {})
+    )
+    yield draft(REPEATED, Operand((2, 16, 32, 32), pixels), size=(64, 64), **usual)
+    yield draft("empty_batch", Operand((0, 2, 3, 4), pixels), size=(4, 3), **usual)
     if draw.keeps_subnormals:
         yield draft("subnormal", Operand((1, 2, 3, 11), Draw.subnormal), size=(4, 19), **usual)
     if not draw.floats and "bicubic" in filters:  # the overshoot must saturate

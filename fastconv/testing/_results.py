@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from fastconv._core.arguments import is_high
 from fastconv._core.dtypes import Array, DType
-from fastconv.testing._case import Case, as_precision
+from fastconv.testing._case import Case
 from fastconv.testing._catalogue import choose_dtypes
 from fastconv.testing._export import FORMAT_VERSION, Progress
 from fastconv.testing._judge import Fault
@@ -53,7 +54,7 @@ def judge_files(cases_folder: Path, results_folder: Path, progress: Progress = i
     index = _read_index(cases_folder / "index.json")
     if not results_folder.is_dir() or results_folder.samefile(cases_folder):
         raise ValueError(f"the results need a folder of their own, got {results_folder}")
-    precision = as_precision(index.get("precision", "highest"))
+    precision = "high" if is_high(index.get("precision", "highest")) else "highest"
     stored = [_StoredCall(cases_folder.resolve(), entry) for entry in index["cases"]]
     cases = [Case._lazy(call.entry["id"], call.options, call, precision) for call in stored]
     passed, findings = [], []

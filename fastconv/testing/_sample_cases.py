@@ -7,7 +7,7 @@ import numpy as np
 
 from fastconv._core.dtypes import FLOAT32, Array
 from fastconv.testing._draw import TAILS, Draft, Drafts, Draw, draft
-from fastconv.testing._memory import channels_last
+from fastconv.testing._memory import channels_last, planar
 
 MODES = ("bilinear", "nearest", "bicubic")
 PADDINGS = ("zeros", "border", "reflection")
@@ -31,13 +31,15 @@ def _scatter(
     return draft(name, draw.random(*shape), grid, **options)
 
 
-def points(draw: Draw, *shape: int, image: tuple[int, ...], beyond: int, **options: Any) -> Array:
+def points(
+    draw: Draw, *shape: int, image: tuple[int, ...], beyond: int, jitter: float = 1, **options: Any
+) -> Array:
     lengths = np.array(image[:1:-1])
     # Nearest keeps clear of ties, which have a case of their own.
-    spread = 0.3 if options.get("mode") == "nearest" else 0.5
+    spread = jitter * (0.3 if options.get("mode") == "nearest" else 0.5)
     whole = draw.rng.integers(-beyond, lengths + beyond, shape)
     pixels = whole + draw.rng.uniform(-spread, spread, shape)
-    radius = (lengths - options.get("align_corners", False)) / 2
+    radius = np.maximum(lengths - options.get("align_corners", False), 1) / 2
     return _grid(draw, (pixels - (lengths - 1) / 2) / radius)
 
 
@@ -66,7 +68,7 @@ def grid_sample(draw: Draw, family: str) -> Drafts:
     yield _scatter(draw, "wide_image", (1, 1, 2, 1000), (1, 16), 0)
     x, grid = _scatter(draw, "", (2, 5, 4, 6), (3, 5), 1)[1]
     yield draft("channels_last_memory", channels_last(x), grid)
-    yield draft("planar_grid", x, np.moveaxis(np.moveaxis(grid, -1, 1).copy(), 1, -1))
+    yield draft("planar_grid", x, planar(grid))
     yield draft("empty_batch", x[:0], grid[:0])
 
     row = (10, 20, 30, 40)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._core.dtypes import Array
-from fastconv.testing._floats import magnitude, widen
+from fastconv._core.dtypes import Array, DType
+from fastconv.testing._floats import FORMATS, magnitude, widen
 from fastconv.testing._ops import Call
 
 _SMALL = 256  # whole numbers up to this fit every float
@@ -19,9 +19,19 @@ class Sums(NamedTuple):
     are_exact: bool = False  # the terms are small whole multiples of one power of two
 
 
+def is_exact(call: Call, size: Array, dtype: DType) -> bool:
+    """Tell, without summing their terms, that products of this size are never rounded."""
+    if not all(map(_is_whole, call.arrays)):
+        return False
+    largest = [magnitude(array).max(initial=1) for array in call.arrays]
+    terms = max(array.size for array in call.arrays) + 1
+    fits = size.max(initial=0) + max(largest) <= 2 ** FORMATS[dtype.name][0]
+    return bool(fits and terms * math.prod(largest) < 2**24)
+
+
 def products(call: Call) -> Sums:
     sizes = [magnitude(array) for array in call.arrays]
-    terms = call.evaluate(*(np.ones(array.shape) for array in call.arrays))
+    terms = widen(call.evaluate(*(np.ones(array.shape, np.float32) for array in call.arrays)))
     magnitudes = call.evaluate(*sizes)
     if all(map(_is_whole, call.arrays)):
         return Sums(terms, magnitudes, _norms(call, sizes), True)

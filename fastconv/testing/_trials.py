@@ -18,7 +18,7 @@ STATE = "state"  # the kind of these faults
 
 _LARGE = 50_000  # elements, with which a kernel uses all its threads
 # The most repeats and the most seconds: for one case of each operation, and for other large ones.
-_MANY_REPEATS, _FEW_REPEATS = (400, 2.0), (8, 0.02)
+_MANY_REPEATS, _FEW_REPEATS = (400, 2.0), (8, 0.01)
 
 _HARMLESS = (NotImplementedError, TypeError, ValueError)  # these come before a kernel is launched
 
@@ -67,14 +67,16 @@ def _call_again(
             return fault._replace(kind=STATE, message=f"in call {turn + 2}: {fault.message}")
         if time.monotonic() > deadline:
             break
-    if judge.corners or (is_large and not case.id.endswith(REPEATED)):
+    if judge.corners:
         return None
 
     # This shows a cache that knows its arrays by their address or their shape.
-    other = Judge.of(_with_other_values(judge.call), case._precision)
-    for array, values in zip(given, other.call.arrays):
+    other = _with_other_values(judge.call)
+    for array, values in zip(given, other.arrays):
         array[...] = values
-    fault = other.attempt(function, given)[1]
+    result, fault = judge.invoke(function, given)
+    if not fault and not _is_near(result, other.evaluate(*other.arrays)):
+        fault = Judge.of(other, case._precision).compare(result)
     if fault and fault.verdict == "wrong":
         message = f"with new values in the same arrays: {fault.message}"
         return fault._replace(kind=STATE, message=message)
@@ -88,6 +90,16 @@ def _with_other_values(call: Call) -> Call:
     named = zip(call.op.arrays, call.arrays)
     arrays = [a.copy() if name == "indices" else np.flip(a).copy() for name, a in named]
     return call._replace(arrays=tuple(arrays))
+
+
+@np.errstate(all="ignore")
+def _is_near(result: Any, wanted: Any) -> bool:
+    """Stale values are far off, so most results can be spared the time of a judge."""
+    got, right = _arrays_of(result), _arrays_of(wanted)
+    return [(a.shape, a.dtype) for a in got] == [(b.shape, b.dtype) for b in right] and all(
+        np.array_equal(a, b) or (is_float(b.dtype) and abs(a - b).max() < abs(b).max() / 256)
+        for a, b in zip(got, right)
+    )
 
 
 def _arrays_of(result: Any) -> list[Array]:

@@ -127,6 +127,12 @@ def test_the_rounding_of_a_region_moves_no_cell(roi, expected, nearest_mode):
     node.assert_gives([np.float64(expected)], atol=0)
 
 
+def test_a_region_holds_along_an_axis_that_keeps_its_length():
+    x = np.float32([[0, 0], [10, 10], [20, 20]])
+    node = Node("Resize", x, np.float32([0, 0, 0.5, 1]), None, [3, 4], mode="linear", **CROP)
+    node.assert_gives([np.float32([[0] * 4, [5] * 4, [10] * 4])])
+
+
 @pytest.mark.parametrize(("value", "filled"), [(300.0, 255), (-1.0, 0), (2.7, 3), (np.nan, 0)])
 def test_integers_round_and_saturate(value, filled):
     inputs = np.uint8([0, 11]), np.float32([0.25, 1.25]), None, [3]

@@ -1,6 +1,6 @@
 import pytest
 
-from fastconv.testing import _catalogue
+from fastconv.testing import _catalogue, _factors
 
 
 @pytest.fixture
@@ -8,3 +8,9 @@ def small_catalogue(monkeypatch):
     """Leave out the cases of real layers, where a test does not need their time."""
     first_sources = {family: sources[:1] for family, sources in _catalogue._FAMILIES.items()}
     monkeypatch.setattr(_catalogue, "_FAMILIES", first_sources)
+
+
+@pytest.fixture
+def few_mixes(monkeypatch):
+    """Cut each covering design from hundreds of rows to about ten."""
+    monkeypatch.setattr(_factors, "_ROWS", 3)

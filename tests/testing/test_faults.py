@@ -237,6 +237,11 @@ def truncated_average(x, **options):
     return fc.adaptive_avg_pool1d(x.astype(float), **options).astype(x.dtype)
 
 
+@planted("interpolate", "uint8", "2d_bilinear_up", "differs")
+def truncated_blend(x, **options):
+    return fc.interpolate(np.float32(x), **options).clip(0, 255).astype(x.dtype)
+
+
 @planted("max_unpool2d", "float32", "tiny")
 def uncleared_result(x, indices, **options):
     untouched = fc.max_unpool2d(np.ones_like(x), indices, **options) == 0

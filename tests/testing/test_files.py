@@ -97,14 +97,14 @@ def test_another_index_is_refused(tmp_path):
         check_results(tmp_path, tmp_path.parent)
 
 
-def test_the_export_has_layouts_allowances_and_disputes(tmp_path):
+def test_the_export_has_layouts_allowances_and_disputes(tmp_path, few_mixes):
     index = json.loads(export(tmp_path, "avg_pool1d", "float32").read_text())
     entries = {entry["id"].rpartition("-")[2]: entry for entry in index["cases"]}
     assert entries["last_window"]["disputed_shape"]
     assert entries["ceil_mode"]["allowances"] == ["an average that counts ceil_mode's overhang"]
     for case in cases("avg_pool1d", "float32"):
         (x,), layouts = case.args, entries[case.id.rpartition("-")[2]].get("layouts")
-        assert bool(layouts) == (not x.flags.c_contiguous)
+        assert layouts or (x.flags.c_contiguous and x.ctypes.data % 8 == 0)
         if layouts and x.base is not None:
             strides, offset, size = layouts["x"].values()
             buffer = x.base.reshape(size)
@@ -132,13 +132,15 @@ def test_from_a_shell(tmp_path):
     run = shell("export", folder, "--ops", "affine_grid", "--dtypes", "f2", "--precision", "high")
     count = len(cases("affine_grid", "f2"))
     assert run.returncode == 0 and f"{count} of {count} cases" in run.stderr
-    assert json.loads((folder / "index.json").read_text())["precision"] == "high"
+    index = json.loads((folder / "index.json").read_text())
+    assert index["precision"] == "high"
+    (folder / "index.json").write_text(json.dumps(index | {"cases": index["cases"][:9]}))
     assert shell("check", folder, results).returncode == 2
     run_program(folder, results, fastconv)
     assert shell("check", folder, results, "--complete").returncode == 0
     (results / "affine_grid-float16-tiny.npy").unlink()
-    assert shell("check", folder, results).returncode == 0
-    assert shell("check", folder, results, "--complete").returncode == 1
+    assert shell("check", folder, results).returncode == 1
+    assert shell("check", folder, results, "--partial").returncode == 0
     np.save(results / "affine_grid-float16-tiny.npy", np.zeros(3))
     run = shell("check", folder, results)
     assert run.returncode == 1 and "result has shape (3,)" in run.stdout

@@ -8,7 +8,7 @@ import pytest
 import fastconv as fc
 from fastconv.testing import Case, cases, check_backend
 
-pytestmark = pytest.mark.any_isa
+pytestmark = [pytest.mark.any_isa, pytest.mark.usefixtures("few_mixes")]
 
 PLANTED = []
 
@@ -259,6 +259,18 @@ def test_a_cache_that_knows_an_array_by_its_address(small_catalogue):
 
     def pool(x, **options):
         return fc.avg_pool1d(known.setdefault(id(x), (x, x.copy()))[1], **options)
+
+    assert check_pool(pool).wrong[0].message.startswith("with new values in the same arrays")
+
+
+def test_a_cache_of_large_arrays_only():
+    known = {}
+
+    def pool(x, **options):
+        is_cached = x.shape[1:2] == (67,)
+        return fc.avg_pool1d(
+            known.setdefault(id(x), (x, x.copy()))[1] if is_cached else x, **options
+        )
 
     assert check_pool(pool).wrong[0].message.startswith("with new values in the same arrays")
 

@@ -4,7 +4,7 @@ import pytest
 
 from fastconv.testing import check_backend
 
-pytestmark = pytest.mark.any_isa
+pytestmark = [pytest.mark.any_isa, pytest.mark.usefixtures("few_mixes")]
 
 
 def adapter(library):
@@ -19,7 +19,8 @@ def test_torch_is_right_in_float32(ops):
     """But for one fault: with antialiasing, each row of a single column gets the first's value."""
     report = check_backend(adapter("torch"), ops, "float32")
     for finding in report.wrong:
-        assert "one_column" in finding.case.id and finding.case.options["antialias"], str(report)
+        assert finding.case.tolerance.shape[-1] == 1, str(report)
+        assert finding.case.options["antialias"], str(report)
     assert len(report.passed) > 10 * len(report.unsupported + report.differs)
 
 

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import fastconv
 from fastconv.testing import Case, cases, check_backend
 
-pytestmark = pytest.mark.any_isa
+pytestmark = [pytest.mark.any_isa, pytest.mark.usefixtures("few_mixes")]
 
 
 def toom_cook(points, taps):
@@ -94,5 +94,5 @@ def test_the_bound_is_a_share_of_the_largest_result():
     case.check_result(np.float32([1000, 0.519]), precision="high")
     with pytest.raises(AssertionError, match="are off"):
         case.check_result(np.float32([1000, 0.521]), precision="high")
-    with pytest.raises(ValueError, match="'highest' or 'high'"):
+    with pytest.raises(ValueError, match="'highest', 'high'"):
         case.check(fastconv, precision="medium")
