@@ -15,6 +15,7 @@ KERNELS = [1, 2, 3, 4, 5, 7, 9, 11]
 LONG_KERNELS = [*KERNELS, 15, 16, 17, 24, 32, 33, 48]
 WINDOWS = [*LONG_KERNELS, 64, 65, 96, 128, 192, 257]
 STRIDES = [1, 2, 3, 4, 5, 8]
+FACTORS = [1.1, 1.3, 1.6, 1.9, 2.3, 2.8, 3.4, 4.1, 5.1, 6.3, 7.7, 9.5, 11.7, 14.3, 17.5]
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Call:
     title: str
     make: Callable[..., kinds.Workload]
     usual: dict[str, Any]
-    varied: dict[str, list[int]]
+    varied: dict[str, list[Any]]
     dtypes: tuple[str, ...] = ("float32",)
 
     def variants(self) -> Iterator[dict[str, Any]]:
@@ -72,6 +73,26 @@ def warp(batch: int, channels: int, width: int, grid: bool, **options: Any) -> k
     return kinds.Affine("", shape, **options)
 
 
+def shape_of(batch: int, channels: int, sides: kinds.Shape, channels_last: bool) -> kinds.Shape:
+    return (batch, *sides, channels) if channels_last else (batch, channels, *sides)
+
+
+def resize(
+    batch: int, channels: int, width: int, factor: float, height: int = 24, **options: Any
+) -> kinds.Workload:
+    """`height` and `width` are the result's, and `x` is `factor` times as large."""
+    sides = (max(round(factor * height), 1), max(round(factor * width), 1))
+    shape = shape_of(batch, channels, sides, options["channels_last"])
+    return kinds.Resize("", shape, (height, width), **options)
+
+
+def blur(
+    batch: int, channels: int, width: int, radius: int, height: int = 32, **options: Any
+) -> kinds.Workload:
+    shape = shape_of(batch, channels, (height, width), options["channels_last"])
+    return kinds.Blur("", shape, radius / 4, rank=2, **options)
+
+
 def product(batch: int, m: int, n: int, k: int, dtype: str) -> kinds.Workload:
     """An `m` of 0 stands for one tall matrix, with `batch` rows."""
     shapes = [(batch, m, k), (batch, k, n)] if m else [(batch, k), (k, n)]
@@ -107,6 +128,12 @@ def warps(title: str, **sizes: Any) -> Call:
     return Call(title, warp, {"channels": 3, "width": 64} | sizes, IMAGE, PIXELS)
 
 
+def resizes(title: str, factor: float, mode: str = "bilinear", **options: Any) -> Call:
+    usual = {"channels": 3, "width": 64, "factor": factor, "mode": mode} | options
+    return Call(title, resize, usual, IMAGE | {"factor": FACTORS} if factor > 1 else IMAGE, PIXELS)
+
+
+SMOOTH = {"channels": 3, "width": 64, "radius": 4}
 UP = layer(transposed=True, width=14, kernel=4, stride=2)
 FAMILIES = {
     "conv": [
@@ -131,6 +158,17 @@ FAMILIES = {
         warps("grid, bicubic", grid=True, mode="bicubic"),
         warps("affine", grid=False),
         warps("affine, one channel", grid=False, channels=1),
+    ],
+    "resize": [
+        resizes("enlarge", 0.6),
+        resizes("shrink", 2.3),
+        resizes("bicubic", 1.3, "bicubic"),
+        resizes("antialias", 2.3, antialias=True),
+        resizes("nearest", 1.3, "nearest"),
+    ],
+    "filter": [
+        Call("blur", blur, SMOOTH, IMAGE, PIXELS),
+        Call("blur", blur, SMOOTH | {"height": 128, "width": 256}, {"radius": WINDOWS}, PIXELS),
     ],
     "matmul": [
         Call("tall", product, {"m": 0, "n": 32, "k": 32}, dict.fromkeys("nk", SIDES), NUMBERS),

@@ -31,6 +31,11 @@ def stepped(x: np.ndarray) -> np.ndarray:
     return x.repeat(2, axis)[(slice(None),) * axis + (slice(None, None, 2),)]
 
 
+def without_alpha(x: np.ndarray) -> np.ndarray:
+    """All but the last element of the last axis, as ``rgba[..., :3]``."""
+    return np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 1)])[..., :-1]
+
+
 def long_axes(x: np.ndarray) -> list[int]:
     return [axis for axis, n in enumerate(x.shape) if n > 4]
 
@@ -44,6 +49,7 @@ VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "step": stepped,
     "flip": lambda x: reversed_along(long_axes(x)[-2], x),
     "last": partial(reversed_along, -1),  # BGR, or else mirrored
+    "alpha": without_alpha,
     "fortran": np.asfortranarray,
     "swap": lambda x: x.astype(x.dtype.newbyteorder()),
 }
@@ -58,7 +64,8 @@ def calls() -> dict[str, tuple[Shape, str, Callable[..., np.ndarray]]]:
     features, volume = ((1, 64, 56, 56), "float32"), ((96, 112, 96), "float32")
     turn, last = np.array([[0.99, -0.1, 0], [0.1, 0.99, 0]]), {"channels_last": True}
     grid = fastconv.affine_grid(turn.astype(np.float32), (56, 56))
-    f = fastconv
+    turns, f = turn + floats(16, 2, 3) / 10, fastconv
+    linear = partial(f.interpolate, mode="bilinear")
     return {
         "conv filter": (*plane, partial(f.conv2d, weight=floats(5, 5))),
         "conv photo": (*photo, partial(f.conv2d, weight=floats(3, 1, 5, 5), groups=3, **last)),
@@ -75,7 +82,17 @@ def calls() -> dict[str, tuple[Shape, str, Callable[..., np.ndarray]]]:
         "sample photo": (*photo, partial(f.affine_sample, theta=turn, **last)),
         "sample plane": (*plane, partial(f.affine_sample, theta=turn)),
         "sample features": (*features, partial(f.grid_sample, grid=grid)),
+        "sample batch": ((16, 3, 96, 96), "float32", partial(f.affine_sample, theta=turns)),
         "sample volume": (*volume, partial(f.affine_sample, theta=np.eye(3, 4) * 0.9)),
+        "resize antialias": (*photo, partial(linear, size=(224, 398), antialias=True, **last)),
+        "resize shrink": (*photo, partial(linear, size=(224, 398), **last)),
+        "resize enlarge": (*photo, partial(linear, size=(1080, 1920), **last)),
+        "resize nearest": (*photo, partial(f.interpolate, size=(480, 854), **last)),
+        "resize plane": (*plane, partial(f.interpolate, size=(700, 700), mode="bicubic")),
+        "resize features": (*features, partial(linear, scale_factor=2)),
+        "resize volume": (*volume, partial(f.interpolate, size=(64, 80, 64), mode="trilinear")),
+        "blur photo": (*photo, partial(f.gaussian_blur2d, sigma=1.5, **last)),
+        "blur plane": (*plane, partial(f.gaussian_blur2d, sigma=1.5)),
         "matmul square": ((512, 512), "float32", partial(f.matmul, b=floats(512, 512))),
         "matmul thin": (*plane, partial(f.matmul, b=floats(1000, 8))),
         "matmul batch": ((500, 16, 16), "float32", partial(f.matmul, b=floats(500, 16, 16))),
