@@ -54,7 +54,7 @@ cdef void convert_box(
 ) noexcept nogil:
     if box.empty:
         return
-    if is_word(format, word) and not format.swapped:
+    if is_word(format, word) and not format.swapped and not transposes_gaps(box, format.size):
         move_box(words, array, format, box, reading)
         return
     simplify(box, format.size)
@@ -65,6 +65,12 @@ cdef void convert_box(
         convert_rows(words, word, array, format, box, reading)
     else:
         convert_in_stages(words, word, array, format, box, reading)
+
+
+cdef inline bint transposes_gaps(const Box* box, Py_ssize_t size) noexcept nogil:
+    """Whether rows such as ``x[:, ::2]`` become columns. Vectors need a stage between the two."""
+    cdef const Axis* row = &box.axes[0]
+    return box.rank > 1 and row.stride == 2 * size and row.pitch > 1 and row.extent >= STAGE_ROWS
 
 
 cdef inline bint has_short_rows(const Box* box) noexcept nogil:

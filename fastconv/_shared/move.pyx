@@ -7,6 +7,7 @@ elements is written, and none outside the span of the source's is read.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from fastconv._simd.narrow cimport HAS_BYTE_MASKS
 from fastconv._simd.shuffle cimport swap_bytes
 from fastconv._simd.vec cimport (
     SIMD_BYTES,
@@ -19,7 +20,7 @@ from fastconv._simd.vec cimport (
 )
 
 from .box cimport Axis, Cursor, add_axis, advance, clear, simplify, start_cursor
-from .narrow cimport PIECE_BYTES, deal_narrow, take_pixel_axis, transpose_narrow
+from .narrow cimport PIECE_BYTES, deal_narrow, take_pixel_axis, transpose_narrow, write_transposed
 from .rectangle cimport AHEAD_BYTES, FEWEST_LANES, Rectangle, Side
 from .sizes cimport magnitude
 from .shuffling cimport plan_shuffle, plan_spread, shuffle_runs, spread_runs
@@ -43,20 +44,18 @@ cdef void move_box(
     cdef char* source = array if reading else buffer
     cdef char* target = buffer if reading else array
     cdef Py_ssize_t size = format.size
-    cdef bint narrow = size < 4 and not format.swapped
-    cdef Axis pixels = take_pixel_axis(box, size) if narrow else Axis(1, 0, 0)
+    cdef bint takes_pixels = not format.swapped and size < (4 if reading else 8)
+    cdef Axis pixels = take_pixel_axis(box, size) if takes_pixels else Axis(1, 0, 0)
     rectangle.pixels, rectangle.pixel_stride = pixels.extent, pixels.stride
     rectangle.size, rectangle.reading, rectangle.swaps = size, reading, format.swapped
+    rectangle.next_row = box.axes[2].stride if reading and box.rank > 2 else 0
     rectangle.columns = side_of(box.axes[0], size, reading)
     rectangle.rows = side_of(box.axes[1], size, reading)
-    cdef Loop loop = <Loop>transpose_narrow[uint8_t]
-    if size == 2:
-        loop = <Loop>transpose_narrow[uint16_t]
     if pixels.extent == 1:
         orient(&rectangle, &source, &target)
-        loop = choose_loop(&rectangle)
     elif reading:
         rectangle.rows, rectangle.columns = rectangle.columns, rectangle.rows
+    cdef Loop loop = choose_loop(&rectangle) if pixels.extent == 1 else choose_narrow(&rectangle)
 
     cdef Cursor cursor
     start_cursor(&cursor)
@@ -119,14 +118,12 @@ cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
     cdef Side rows = rectangle.rows, columns = rectangle.columns
     cdef Py_ssize_t size = rectangle.size, width = SIMD_BYTES // size
     cdef bint plain = not rectangle.swaps, words = plain and size >= 4
-    cdef bint dense = rows.target == columns.extent * size
+    cdef bint dense = rows.target == columns.extent * size, is_short
     cdef Py_ssize_t shorter = min(rows.extent, columns.extent)
     if columns.target == size:
         if plain and not words and rows.source == size and columns.source != size:
             if shorter * size >= PIECE_BYTES:
-                if size == 1:
-                    return <Loop>transpose_narrow[uint8_t]
-                return <Loop>transpose_narrow[uint16_t]
+                return choose_narrow(rectangle)
             if 2 <= shorter <= 4 and max(rows.extent, columns.extent) * size >= PIECE_BYTES and (
                 dense if shorter == columns.extent else columns.source == shorter * size
             ):
@@ -146,7 +143,8 @@ cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
             rectangle.rows, rectangle.columns = Side(1, 0, 0), rows
             return spread_runs
         if columns.source == size:
-            return copy_rows
+            is_short = plain and not HAS_BYTE_MASKS and 2 <= columns.extent * size < SIMD_BYTES
+            return copy_short_rows if is_short else copy_rows
         if words and columns.extent >= FEWEST_LANES and columns.source in (0, 2 * size):
             return <Loop>subsample[float] if size == 4 else <Loop>subsample[double]
         if plan_shuffle(rectangle, Side(1, 0, 0), columns):
@@ -156,6 +154,16 @@ cdef Loop choose_loop(Rectangle* rectangle) noexcept nogil:
     if columns.extent < min(rows.extent, 8):
         rectangle.rows, rectangle.columns = columns, rows
     return copy_singly
+
+
+cdef Loop choose_narrow(const Rectangle* rectangle) noexcept nogil:
+    """Choose among the transpositions in narrow.pxd."""
+    cdef Py_ssize_t size = rectangle.size
+    if size == 4:
+        return <Loop>write_transposed[uint32_t]
+    if not rectangle.reading and 2 * rectangle.columns.extent * size >= SIMD_BYTES:
+        return <Loop>write_transposed[uint8_t] if size == 1 else <Loop>write_transposed[uint16_t]
+    return <Loop>transpose_narrow[uint8_t] if size == 1 else <Loop>transpose_narrow[uint16_t]
 
 
 # Rows that are contiguous on both sides.
@@ -194,6 +202,30 @@ cdef inline void copy_vectors(
             store(to + x, reordered(load(start + x), swaps, size))
         # Overlapping the vector before is cheaper than a mask.
         store(to + last, reordered(load(start + last), swaps, size))
+
+
+cdef void copy_short_rows(
+    char* target, const char* source, const Rectangle* rectangle
+) noexcept nogil:
+    """Without masks, a part of a vector goes through memory. Two overlapping moves are quicker."""
+    cdef Py_ssize_t length = rectangle.columns.extent * rectangle.size
+    if length < 4:
+        copy_ends(target, source, rectangle.rows, length, 2)
+    elif length < 8:
+        copy_ends(target, source, rectangle.rows, length, 4)
+    elif length < 16:
+        copy_ends(target, source, rectangle.rows, length, 8)
+    else:
+        copy_ends(target, source, rectangle.rows, length, 16)
+
+
+cdef inline void copy_ends(
+    char* target, const char* source, Side rows, Py_ssize_t length, Py_ssize_t move
+) noexcept nogil:
+    for _ in range(rows.extent):
+        memcpy(target, source, move)
+        memcpy(target + length - move, source + length - move, move)
+        target, source = target + rows.target, source + rows.source
 
 
 # Any strides, an element at a time.

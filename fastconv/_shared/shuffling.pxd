@@ -44,15 +44,23 @@ cdef inline bint plan_shuffle(Rectangle* rectangle, Side group, Side along) noex
 cdef inline void shuffle_runs(
     char* target, const char* source, const Rectangle* rectangle
 ) noexcept nogil:
+    if rectangle.whole_words:
+        shuffle_units(target, source, rectangle, True)
+    else:
+        shuffle_units(target, source, rectangle, False)
+
+
+cdef inline void shuffle_units(
+    char* target, const char* source, const Rectangle* rectangle, bint whole_words
+) noexcept nogil:
     cdef Side rows = rectangle.rows, along = rectangle.columns
     cdef Vec[uint8_t] control = load(&rectangle.control[0]), run
-    cdef bint whole_words = rectangle.whole_words
     cdef Py_ssize_t groups = rectangle.run_groups, last = along.extent - groups, row, x
     cdef Py_ssize_t run_bytes = groups * rectangle.group_bytes
     # Whole vectors may pass the end of a run, but not the end of the row.
     cdef Py_ssize_t source_bytes = max(last * along.source, 0) + rectangle.run_span
     cdef Py_ssize_t target_bytes = along.extent * along.target
-    cdef Py_ssize_t ahead = AHEAD_BYTES if along.source > 0 else -AHEAD_BYTES
+    cdef Py_ssize_t ahead = bytes_ahead(rectangle)
     # Runs that start before this group have room for whole vectors on both sides.
     cdef Py_ssize_t unchecked = along.extent - ceil_div(SIMD_BYTES, along.target) + 1, first
     if along.source > 0:
@@ -65,9 +73,9 @@ cdef inline void shuffle_runs(
         start = <const uint8_t*>source + row * rows.source + rectangle.run_start
         to = <uint8_t*>target + row * rows.target
         first = 0
-        while first < unchecked and not whole_words:
+        while first < unchecked:
             prefetch_far(start + first * along.source + ahead)
-            run = permute_bytes(load(start + first * along.source), control, False)
+            run = permute_bytes(load(start + first * along.source), control, whole_words)
             store(to + first * along.target, run)
             first += groups
         for x from first <= x < along.extent by groups:
@@ -79,6 +87,15 @@ cdef inline void shuffle_runs(
                 store(to + x * along.target, run)
             else:
                 store_part(to + x * along.target, run, run_bytes)
+
+
+cdef inline Py_ssize_t bytes_ahead(const Rectangle* rectangle) noexcept nogil:
+    """Where to prefetch in the source. What lies beyond a short row may never be read."""
+    cdef Side columns = rectangle.columns
+    cdef Py_ssize_t length = columns.extent * max(magnitude(columns.source), 1)
+    if length >= 2 * AHEAD_BYTES:
+        return AHEAD_BYTES if columns.source > 0 else -AHEAD_BYTES
+    return (rectangle.rows.source or rectangle.next_row) * ceil_div(AHEAD_BYTES, length)
 
 
 cdef inline bint plan_spread(Rectangle* rectangle, Side group, Side along) noexcept nogil:
