@@ -32,6 +32,7 @@ from .sampling cimport (
 
 cdef enum:
     BULKY_PIXEL = 32  # fields: from here on, blocks have fewer points
+    SQUARE_ROW = 64
 
 
 cdef void plan_sampling(Sampling* sampling, Units units, Py_ssize_t vector_bytes) noexcept nogil:
@@ -58,11 +59,13 @@ cdef void plan_sampling(Sampling* sampling, Units units, Py_ssize_t vector_bytes
         halvings += 1
     # Long rows stream well from memory. Wide vectors use a line up sooner, and gain less by them.
     cdef Py_ssize_t longest_row = 1024 if vector_bytes >= 64 else 2048
+    if is_denser(&sampling.image, N, W):  # images share lines, and more so under square blocks
+        longest_row = SQUARE_ROW
     cdef BlockLimits limits = BlockLimits(channels, longest_row, halvings, vector_bytes // 4)
     cut_output(&sampling.blocking, out, &sampling.warp, crossing_axis(sampling), limits)
     if sampling.warp.grid.data:
         plan_grid_access(&sampling.warp, &sampling.blocking)
-    sampling.stages_out = not can_write_in_place(sampling)
+    sampling.stages_out = not can_write_in_place(sampling, vector_bytes)
 
 
 cdef double estimate_nanoseconds(const Sampling* sampling) noexcept nogil:
@@ -175,7 +178,7 @@ cdef void plan_grid_access(Warp* warp, const SampleBlocking* blocking) noexcept 
     warp.stages_grid = not (is_float and grid.format.native and dense)
 
 
-cdef bint can_write_in_place(const Sampling* sampling) noexcept nogil:
+cdef bint can_write_in_place(const Sampling* sampling, Py_ssize_t vector_bytes) noexcept nogil:
     cdef const Tensor* out = &sampling.out
     cdef const PixelAccess* access = &sampling.access
     cdef const SampleBlocking* blocking = &sampling.blocking
@@ -183,6 +186,7 @@ cdef bint can_write_in_place(const Sampling* sampling) noexcept nogil:
         return False
     if access.interleaved and (access.channel_step != 1 or out.strides[C] != out.format.size):
         return False
-    if out.format.size == 1 and out.strides[W] == -fields_of(access, out.shape[C]):
-        return False  # shuffles mirror a row of bytes quicker than single stores
+    cdef Py_ssize_t pixel = fields_of(access, out.shape[C]), stride = out.strides[W]
+    if out.format.size == 1 and (stride == -pixel or vector_bytes >= 64 and pixel < stride <= 16):
+        return False  # shuffles mirror bytes quicker than single stores, and masks leave gaps
     return not blocking.joins_rows or rows_adjoin(out, blocking.block)
