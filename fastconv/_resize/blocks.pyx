@@ -7,12 +7,15 @@ from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_words, write_words
 from fastconv._shared.move cimport move_box
 from fastconv._shared.scratch cimport Scratch
-from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, take_block
+from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, gcd, take_block
 from fastconv._shared.tasks cimport run_tasks
+from fastconv._shared.tensor cimport Format
+from fastconv._shared.word cimport is_word
 
 from .axis cimport IDENTITY, slides
 from .columns cimport resample_columns
 from .fixed cimport narrow_words, widen_bytes
+from .nearest cimport copy_row
 from .permuting cimport permute_rows, sum_singly
 from .picking cimport pick_rows
 from .pixels cimport sum_pixels
@@ -38,7 +41,7 @@ from .rows cimport Rows
 from .shifts cimport sum_shifts
 from .sums cimport sum_rows
 from .table cimport FIXED, Span, Table, TableSizes, Taps, fill_table, most_cells, table_sizes
-from .worker cimport Lines, Worker, plane_of_x
+from .worker cimport Lines, Worker, count_lines, plane_of_x, row_of_x
 
 ctypedef struct Workers:
     char* first
@@ -140,7 +143,10 @@ cdef void run_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
 
     if not first_pass_reads_x(plan):
         lay_out(plan, &target, worker.buffers[1])
-        load_block(worker, &target, worker.buffers[0])
+        if plan.gathers:
+            gather_block(worker, &target, worker.buffers[0])
+        else:
+            load_block(worker, &target, worker.buffers[0])
     for step in range(plan.passes):
         axis, source = plan.order[step], target
         target.counts[axis] = result.counts[axis]
@@ -151,7 +157,7 @@ cdef void run_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
         else:
             lay_out(plan, &target, worker.buffers[turn])
         turn = 1 - turn
-        if axis != WIDTH and step == 0:
+        if axis != WIDTH and step == 0 and not plan.gathers:
             sum_array_rows(worker, axis, &target)
         elif axis != WIDTH:
             sum_buffer_rows(worker, axis, &source, &target)
@@ -177,7 +183,7 @@ cdef inline bint fits_in_place(const Plan* plan, const Lines* result) noexcept n
     if not last_pass_writes_out(plan):
         return False
     if plan.order[plan.passes - 1] != WIDTH or plan.row_pass == SHIFTS:
-        return result.length >= shortest_row(plan)
+        return result.length >= (plan.word.lanes if plan.passes > 1 else shortest_row(plan))
     return True
 
 
@@ -235,7 +241,8 @@ cdef void sum_buffer_rows(
 cdef void sum_array_rows(Worker* worker, int axis, const Lines* target) noexcept nogil:
     """The first pass. It reads `x` in place where it can, and else by strips through the stage.
 
-    A short span is summed as one vector, and the next span then overwrites the excess.
+    A short span is summed as one vector, and the next span then overwrites the excess. That vector
+    is read in place too, unless it would pass the end of `x`.
     """
     cdef const Plan* plan = worker.plan
     cdef int other = DEPTH + HEIGHT - axis
@@ -247,26 +254,31 @@ cdef void sum_array_rows(Worker* worker, int axis, const Lines* target) noexcept
     strip = max(strip - strip % plan.word.lanes if strip > plan.word.lanes else strip, plan.grain)
     cdef Py_ssize_t pitch = row_pitch(plan, strip * channels), pixels, count, i, plane, line, x
     cdef Rows rows = rows_across(worker, axis, target)
-    cdef bint in_place, was_in_place = False
+    cdef bint readable = plan.reads_in_place and channels == plan.maps[CHANNEL].size
+    cdef int in_place, was_in_place = -1
+    cdef Py_ssize_t reach = table.sources[0]  # of one vector from each row
+    for i in range(table.places):
+        reach = max(reach, table.sources[i])
+    reach += shortest * plan.x.format.size
     cdef const char* source
     cdef char* to
     cdef Span span
     for i in range(worker.tables[WIDTH].span_count):
         span = worker.tables[WIDTH].spans[i]
-        in_place = plan.reads_in_place and channels == plan.maps[CHANNEL].size
-        in_place &= span.count * channels >= shortest
-        if i == 0 or in_place != was_in_place:
-            rows.offsets = cell_offsets(worker, table, pitch, in_place)
-        was_in_place, pixels = in_place, span.count if in_place else strip
-        rows.source_code, rows.prefetches = plan.word.code, in_place
-        if in_place or plan.arithmetic >= FIXED:
-            rows.source_code = plan.x.format.code
         for plane in range(target.counts[PLANE]):
             for line in range(others.places):
                 source = plane_of_x(worker, plane) + others.sources[line]
+                source += span.source * plan.x.strides[WIDTH]
                 to = target.data + plane * target.strides[PLANE] + line * target.strides[other]
+                in_place = readable and plan.x_end - source >= reach
+                if in_place != was_in_place:
+                    rows.offsets = cell_offsets(worker, table, pitch, in_place)
+                    rows.source_code, rows.prefetches = plan.word.code, in_place
+                    if in_place or plan.arithmetic >= FIXED:
+                        rows.source_code = plan.x.format.code
+                was_in_place, pixels = in_place, span.count if in_place else strip
                 for x from 0 <= x < span.count by pixels:
-                    rows.source = source + (span.source + x) * plan.x.strides[WIDTH]
+                    rows.source = source + x * plan.x.strides[WIDTH]
                     rows.target = to + (span.place + x) * target.strides[WIDTH]
                     count = min(pixels, span.count - x)
                     rows.length = max(count * channels, shortest)
@@ -335,6 +347,38 @@ cdef void load_block(Worker* worker, const Lines* lines, char* spare) noexcept n
         widen_bytes(
             <int16_t*>worker.buffers[1], <uint8_t*>spare, lines.strides[ITEM] // 2, plan.arithmetic
         )
+
+
+cdef void gather_block(Worker* worker, const Lines* lines, char* spare) noexcept nogil:
+    """Load short spans, which are too many to get a box each, as pieces of one size."""
+    cdef const Plan* plan = worker.plan
+    cdef const Table* table = &worker.tables[WIDTH]
+    cdef Format format = plan.x.format
+    cdef Py_ssize_t pixel_bytes = lines.counts[CHANNEL] * format.size, pitch = lines.strides[HEIGHT]
+    cdef Py_ssize_t pixels = 0 if table.stride == pixel_bytes else 1, i, plane, depth, row
+    for i in range(table.span_count):
+        if table.spans[i].count != pixels:
+            pixels = gcd(pixels, table.spans[i].count)
+    cdef Py_ssize_t pieces = table.places // pixels
+    for i in range(pieces):
+        worker.offsets[i] = table.sources[i * pixels]
+
+    cdef bint converts = format.swapped or not is_word(format, plan.word)
+    cdef char* to = spare if converts else lines.data
+    cdef const char* source
+    for plane in range(lines.counts[PLANE]):
+        for depth in range(lines.counts[DEPTH]):
+            for row in range(lines.counts[HEIGHT]):
+                source = row_of_x(worker, plane, depth, row)
+                copy_row(to, source, worker.offsets, pieces, pixels * pixel_bytes)
+                to += pitch
+    cdef Box box
+    if converts:
+        clear(&box)
+        add_axis(&box, lines.length, format.size, 1)
+        add_axis(&box, count_lines(lines), pitch, pitch // plan.word.size)
+        format.native = not format.swapped
+        read_words(lines.data, plan.word, spare, format, &box)
 
 
 cdef void store_block(

@@ -74,7 +74,7 @@ cdef inline void resample_as(Worker* worker, Bands* bands, word* columns) noexce
     cdef Py_ssize_t pitch = bands.count * lanes(columns), first, low, high, done, i
     cdef Py_ssize_t pixel_bytes = channels * pitch * sizeof(word)
     cdef double gap = step_of(table.map) - table.map.taps
-    cdef bint has_gaps = gap * channels * sizeof(word) >= RUN_BYTES
+    cdef bint has_gaps = gap * channels * sizeof(word) >= RUN_BYTES and not plan.gathers
     cdef Taps taps
     cdef Rows rows
     for i in range(table.cells):

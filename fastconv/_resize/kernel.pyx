@@ -14,6 +14,8 @@ bytes, in fixed point (fixed.pyx). A pass along rows is made in one of these way
     picking.pyx     short, of bytes   shuffles within 16 bytes, straight from `x`
     permuting.pyx   short, of floats  permutations of whole vectors
 
+Where windows lie far apart along rows, a block starts as a copy of just their pixels.
+
 Nearest neighbours need no sums, and are copied (nearest.pyx).
 """
 
@@ -31,7 +33,7 @@ from .axis cimport IDENTITY, NEAREST, Map
 from .blocks cimport run_blocks
 from .nearest cimport copy_nearest
 from .passes cimport choose_passes, has_rows
-from .plan cimport CHANNEL, DEPTH, ITEM, PLANE, RANK, Plan
+from .plan cimport CHANNEL, DEPTH, ITEM, PLANE, RANK, WIDTH, Plan
 from .planner cimport choose_block, estimate_nanoseconds
 from .sums cimport vector_bytes
 from .table cimport DOUBLE, FIXED, SINGLE, Arithmetic
@@ -69,9 +71,13 @@ def resample(
         plan.x.strides[places[axis]] = x.strides[axis]
         plan.out.strides[places[axis]] = out.strides[axis]
         plan.x_start += min((x.shape[axis] - 1) * x.strides[axis], 0)
+    plan.pixel = count_pixel(&plan)
     join_axes(&plan, ITEM, CHANNEL)
     join_axes(&plan, PLANE, CHANNEL)
     join_axes(&plan, ITEM, PLANE)
+    plan.pixel = max(plan.pixel, plan.maps[CHANNEL].size)  # pixels may overlap
+    if 0 < magnitude(plan.out.strides[ITEM]) < magnitude(plan.out.strides[PLANE]):
+        swap_places(&plan, ITEM, PLANE)  # a block has one item, but may have many planes
     if copies:
         plan.writes_in_place = has_rows(&plan, False)
         copy_nearest(&plan)
@@ -135,9 +141,23 @@ cdef void place_axes(int* places, const Tensor* x, const Map* maps) noexcept:
         places[inner], places[outer] = PLANE, ITEM
 
 
+cdef Py_ssize_t count_pixel(const Plan* plan) noexcept:
+    """The batch and the channels may both lie inside the spatial axes, as in Fortran order."""
+    cdef Py_ssize_t stride = magnitude(plan.x.strides[PLANE])
+    cdef bint inside = 0 < stride < magnitude(plan.x.strides[WIDTH]) or plan.x.strides[WIDTH] == 0
+    cdef Py_ssize_t channels = plan.maps[CHANNEL].size
+    return channels * plan.maps[PLANE].size if inside and channels > 1 else channels
+
+
 cdef void join_axes(Plan* plan, int outer, int inner) noexcept:
     """Make two unfiltered axes one, if they continue each other in both arrays."""
     cdef Py_ssize_t size = plan.maps[inner].size
     if (size > 1 and plan.x.strides[outer] == size * plan.x.strides[inner]
             and plan.out.strides[outer] == size * plan.out.strides[inner]):
         plan.maps[inner], plan.maps[outer] = identity(size * plan.maps[outer].size), identity(1)
+
+
+cdef void swap_places(Plan* plan, int a, int b) noexcept:
+    plan.maps[a], plan.maps[b] = plan.maps[b], plan.maps[a]
+    plan.x.strides[a], plan.x.strides[b] = plan.x.strides[b], plan.x.strides[a]
+    plan.out.strides[a], plan.out.strides[b] = plan.out.strides[b], plan.out.strides[a]

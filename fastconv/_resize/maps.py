@@ -69,6 +69,15 @@ class AxisMap(NamedTuple):
             return self._replace(kernel=self.kernel[::-1].copy(), before=after)
         return self if self.filter == IDENTITY else self._replace(transposed=True)
 
+    def skip_padding(self) -> "AxisMap":
+        """Return the same map in a form that multiplies no padded zero by an inf or a NaN.
+
+        A sliding kernel sums padded rows. The transpose of its transpose names only real cells.
+        """
+        if self.kernel is None or self.padding != ZEROS or np.isfinite(self.kernel).all():
+            return self
+        return self if self.transposed else self.transpose()._replace(transposed=True)
+
 
 def identity_map(size: int) -> AxisMap:
     return AxisMap(IDENTITY, size, size)

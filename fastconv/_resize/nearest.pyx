@@ -8,10 +8,10 @@ before is copied from the result.
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from fastconv._shared.box cimport Box, add_axis, clear
+from fastconv._shared.box cimport Box, add_axis, clear, sort_key
 from fastconv._shared.move cimport move_box
 from fastconv._shared.scratch cimport Scratch, budget
-from fastconv._shared.sizes cimport Range, ceil_div, even_block, take_block
+from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, even_block, take_block
 from fastconv._shared.tasks cimport Team, run_tasks, team_for
 from fastconv._shared.tensor cimport Format
 from fastconv._simd.shuffle cimport permute_bytes
@@ -45,12 +45,18 @@ ctypedef struct Copy:
 
 
 cdef int copy_nearest(Plan* plan) except -1:
-    cdef Py_ssize_t size = plan.x.format.size, room = budget(ROW_BYTES), tasks = 1, rows = 1
+    cdef Py_ssize_t size = plan.x.format.size, room, tasks = 1, rows = 1
     cdef Py_ssize_t block_bytes = size, thread
-    cdef int axis
+    cdef int axis, densest = CHANNEL
+    for axis in range(WIDTH, -1, -1):
+        if sort_key(plan.out.strides[axis]) < sort_key(plan.out.strides[densest]):
+            densest = axis
+    # An `out` in another memory order needs room for whole cache lines along its densest axis.
+    cdef Py_ssize_t run = min(plan.maps[densest].made.count, 2 * CACHE_LINE // size)
     for axis in range(CHANNEL, -1, -1):
-        if axis == HEIGHT:
-            room = budget(BLOCK_BYTES)
+        room = budget(ROW_BYTES if axis >= WIDTH else BLOCK_BYTES)
+        if densest < min(axis, <int>WIDTH):
+            room = min(room, budget(BLOCK_BYTES) // run)
         plan.block[axis] = even_block(plan.maps[axis].made.count, max(room // block_bytes, 1))
         block_bytes *= plan.block[axis]
         tasks *= ceil_div(plan.maps[axis].made.count, plan.block[axis])
@@ -135,7 +141,10 @@ cdef void copy_block(void* context, Py_ssize_t task, int thread) noexcept nogil:
                     elif gather.shuffles and plan.x_end - (top + row_sources[row]) >= gather.reach:
                         shuffle_row(target, top + row_sources[row], gather, shuffles)
                     else:
-                        copy_row(target, top + row_sources[row], gather, sources)
+                        copy_row(
+                            target, top + row_sources[row], sources, gather.pieces,
+                            gather.piece_bytes,
+                        )
                     target += strides[HEIGHT]
     cdef Format format = plan.out.format
     if is_staged(plan):
@@ -206,24 +215,28 @@ cdef inline void shuffle_row(
 
 
 cdef void copy_row(
-    char* target, const char* source, const Gather* gather, const Py_ssize_t* sources
+    char* target, const char* source, const Py_ssize_t* sources, Py_ssize_t pieces, Py_ssize_t size
 ) noexcept nogil:
     """Copy each piece as two moves of a constant size, which overlap if they must."""
-    cdef Py_ssize_t size = gather.piece_bytes, i
+    cdef Py_ssize_t i
     if size == 1:
-        copy_pieces(target, source, sources, gather.pieces, 1, 1)
+        copy_pieces(target, source, sources, pieces, 1, 1)
     elif size == 4:
-        copy_pieces(target, source, sources, gather.pieces, 4, 4)
+        copy_pieces(target, source, sources, pieces, 4, 4)
+    elif size == 8:
+        copy_pieces(target, source, sources, pieces, 8, 8)
     elif size < 4:
-        copy_pieces(target, source, sources, gather.pieces, size, 2)
-    elif size <= 8:
-        copy_pieces(target, source, sources, gather.pieces, size, 4)
+        copy_pieces(target, source, sources, pieces, size, 2)
+    elif size < 8:
+        copy_pieces(target, source, sources, pieces, size, 4)
     elif size <= 16:
-        copy_pieces(target, source, sources, gather.pieces, size, 8)
+        copy_pieces(target, source, sources, pieces, size, 8)
     elif size <= 32:
-        copy_pieces(target, source, sources, gather.pieces, size, 16)
+        copy_pieces(target, source, sources, pieces, size, 16)
+    elif size <= 64:
+        copy_pieces(target, source, sources, pieces, size, 32)
     else:
-        for i in range(gather.pieces):
+        for i in range(pieces):
             memcpy(target + i * size, source + sources[i], size)
 
 

@@ -4,7 +4,7 @@ What can change a bit of the result follows from the whole axes alone. So a box 
 bits that it has in the whole, and a view gives those of its copy in the same memory order.
 """
 
-from fastconv._shared.sizes cimport ceil_div
+from fastconv._shared.sizes cimport ceil_div, magnitude
 from fastconv._shared.word cimport is_word
 
 from .axis cimport IDENTITY, Map, slides, step_of
@@ -32,10 +32,12 @@ from .table cimport DOUBLE, FIXED
 cdef enum:
     FEW_LINES = 3  # too few to repay any preparation
     STAGED_TAPS = 48
+    SPARSE = 2  # cells of a row for each one that is read
 
 
 cdef void choose_passes(Plan* plan, int first_axis) noexcept:
     """`first_axis`, unless it is negative, goes before the others."""
+    plan.gathers = gains_from_gathering(plan)
     plan.row_pass = choose_row_pass(plan)
     if plan.row_pass == PICKS:
         first_axis = WIDTH
@@ -77,36 +79,39 @@ cdef void order_passes(Plan* plan, int first_axis) noexcept:
 
 
 cdef RowPass choose_row_pass(const Plan* plan) noexcept:
-    cdef double lines = <double>plan.maps[ITEM].size * plan.maps[PLANE].size
     cdef Py_ssize_t channels = plan.maps[CHANNEL].size
+    cdef double lines = <double>plan.maps[ITEM].size * plan.maps[PLANE].size * channels / plan.pixel
     cdef int axis
     for axis in range(DEPTH, WIDTH):
         lines *= min(plan.maps[axis].size, plan.maps[axis].out_size)
     if slides(&plan.maps[WIDTH]):
         return SHIFTS
-    if plan.maps[WIDTH].filter == IDENTITY or channels >= plan.word.lanes:
+    # A pixel of just one vector of floats is too short a row to repay the set-up of its sum.
+    cdef Py_ssize_t wide = plan.word.lanes + (plan.arithmetic <= DOUBLE and can_permute())
+    if plan.maps[WIDTH].filter == IDENTITY or channels >= wide:
         return PIXELS
-    if plan.arithmetic == FIXED and channels <= 4:
+    if plan.arithmetic == FIXED and plan.pixel <= 4:
         return PICKS if lines <= FEW_LINES or gains_from_picking(plan) else COLUMNS
     if plan.arithmetic > DOUBLE:
         return COLUMNS
-    if lines <= FEW_LINES:
+    if lines <= FEW_LINES and plan.pixel < plan.word.lanes:
         return SCALARS
-    return PERMUTES if can_permute() and gains_from_permuting(plan) else COLUMNS
+    return PERMUTES if can_permute() and (plan.gathers or gains_from_permuting(plan)) else COLUMNS
 
 
 # Each of these two compares the cycles for a vector of the result with those of a transposition.
 
 cdef bint gains_from_picking(const Plan* plan) noexcept:
     """Picking comes first, and so runs on more rows."""
-    cdef Py_ssize_t channels = plan.maps[CHANNEL].size, pairs = ceil_div(plan.maps[WIDTH].taps, 2)
+    cdef Py_ssize_t pairs = ceil_div(plan.maps[WIDTH].taps, 2)
     cdef double step = step_of(&plan.maps[WIDTH]), rows = 1, across = 0, shrinkage
     cdef int axis
     for axis in range(DEPTH, WIDTH):
         shrinkage = min(step_of(&plan.maps[axis]), <double>plan.maps[axis].taps)
         if shrinkage > 1:
             rows, across = rows * shrinkage, across + 3 * ceil_div(plan.maps[axis].taps, 2) + 4
-    cdef double picked = rows * 8 / elements_in_reach(plan, 16 - channels, 4) * (3 * pairs + 1)
+    cdef double elements = elements_in_reach(plan, plan.pixel, 16 - plan.pixel, 4)
+    cdef double picked = rows * 8 / elements * (3 * pairs + 1)
     return picked + across < min(step, 16.0 * pairs) * (across + 6) + 3 * pairs + 12
 
 
@@ -114,15 +119,27 @@ cdef bint gains_from_permuting(const Plan* plan) noexcept:
     cdef Py_ssize_t lanes = plan.word.lanes, taps = plan.maps[WIDTH].taps
     cdef Py_ssize_t channels = plan.maps[CHANNEL].size
     cdef Py_ssize_t most = min(lanes // channels, plan.maps[WIDTH].out_size) * channels
-    cdef double permuted = (2 * taps + 2) * lanes / elements_in_reach(plan, lanes, most)
+    cdef double permuted = (2 * taps + 2) * lanes / elements_in_reach(plan, channels, lanes, most)
     return permuted < 5 * min(step_of(&plan.maps[WIDTH]), taps + 4.0) + 1.5 * taps + 12
 
 
-cdef double elements_in_reach(const Plan* plan, Py_ssize_t reach, Py_ssize_t most) noexcept:
+cdef double elements_in_reach(
+    const Plan* plan, Py_ssize_t channels, Py_ssize_t reach, Py_ssize_t most
+) noexcept:
     """How many of the result's elements, up to `most`, have their first taps so near together."""
-    cdef Py_ssize_t channels = plan.maps[CHANNEL].size
     cdef double spacing = max(channels * step_of(&plan.maps[WIDTH]), 0.01)
     return min((1 + <Py_ssize_t>((reach - channels) / spacing)) * channels, most)
+
+
+cdef bint gains_from_gathering(const Plan* plan) noexcept:
+    """Windows are copied whole, so the channels of a pixel must adjoin."""
+    cdef const Map* map = &plan.maps[WIDTH]
+    cdef Py_ssize_t channels = plan.maps[CHANNEL].size
+    if plan.arithmetic > DOUBLE or map.transposed or channels >= plan.word.lanes:
+        return False
+    if channels > 1 and magnitude(plan.x.strides[CHANNEL]) != plan.x.format.size:
+        return False
+    return step_of(map) > SPARSE * map.taps
 
 
 cdef bint gains_from_stage(const Plan* plan) noexcept:
@@ -133,13 +150,17 @@ cdef bint gains_from_stage(const Plan* plan) noexcept:
 
 
 cdef void turn_channels(Plan* plan) noexcept:
-    """Reverse the channels of both arrays if that puts the larger one's in order, as for BGR."""
+    """Reverse the channels of both arrays if that puts the larger one's in order, as for BGR.
+
+    Gathering needs those of `x` in order.
+    """
     cdef double shrinkage = 1
     cdef int axis
     for axis in range(DEPTH, CHANNEL):
         shrinkage *= <double>plan.maps[axis].held.count / plan.maps[axis].made.count
     cdef Py_ssize_t last = plan.maps[CHANNEL].size - 1
-    if (plan.x.strides[CHANNEL] if shrinkage > 1 else plan.out.strides[CHANNEL]) < 0:
+    cdef const Array* ordered = &plan.x if shrinkage > 1 or plan.gathers else &plan.out
+    if ordered.strides[CHANNEL] < 0:
         plan.x.data += last * plan.x.strides[CHANNEL]
         plan.out.data += last * plan.out.strides[CHANNEL]
         plan.x.strides[CHANNEL] *= -1

@@ -169,12 +169,17 @@ cdef inline void sum_line(
 ) noexcept nogil:
     cdef Py_ssize_t output, channel, tap
     cdef const real* weights
+    cdef const real* window
     cdef real total
     cdef Taps taps
     for channel in range(channels):
         for output in range(table.outputs.count):
             taps, total = table.taps[output], 0
             weights = <const real*>taps.weights
-            for tap in range(taps.count):
-                total += weights[tap] * cells[(taps.first + tap) * channels + channel]
+            window = cells + taps.first * channels + channel
+            if taps.count == 2:
+                total = total + weights[0] * window[0] + weights[1] * window[channels]
+            else:
+                for tap in range(taps.count):
+                    total += weights[tap] * window[tap * channels]
             sums[output * channels + channel] = total

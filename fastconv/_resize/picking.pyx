@@ -19,7 +19,7 @@ from fastconv._simd.lanes cimport (
     pick_bytes,
 )
 from fastconv._simd.shuffle cimport permute_bytes
-from fastconv._simd.vec cimport SIMD_BYTES, Vec, bit_cast, load, splat, store
+from fastconv._simd.vec cimport SIMD_BYTES, Vec, bit_cast, load, prefetch_far, splat, store
 
 from .plan cimport CHANNEL, DEPTH, HEIGHT, PLANE, WIDTH
 from .table cimport FRACTION_BITS, WEIGHT_BITS, Table, Taps
@@ -33,6 +33,7 @@ cdef enum:
     WORDS = SIMD_BYTES // 2
     PAIR_BYTES = 2 * SIMD_BYTES
     LINES = 4  # that share the loads of a group's shuffles and weights
+    PREFETCHED_BYTES = 1024
     NO_BYTE = 0x80
     SHIFT = WEIGHT_BITS - FRACTION_BITS
 
@@ -80,6 +81,8 @@ cdef void pick_rows(Worker* worker, const Lines* target) noexcept nogil:
     for plane in range(target.counts[PLANE]):
         for depth in range(target.counts[DEPTH]):
             for row in range(target.counts[HEIGHT]):
+                if row + 2 * LINES < target.counts[HEIGHT]:
+                    prefetch_start(row_of_x(worker, plane, depth, row + 2 * LINES), picks)
                 source = row_of_x(worker, plane, depth, row)
                 if source + picks.low < plan.x_start or source + picks.high > plan.x_end:
                     sum_singly(worker, source, <int16_t*>to)
@@ -92,6 +95,13 @@ cdef void pick_rows(Worker* worker, const Lines* target) noexcept nogil:
                 to += target.strides[HEIGHT]
     for i in range(count):
         sum_lines(picks, sources + i, targets + i, 1, plan.x.strides[WIDTH])
+
+
+cdef inline void prefetch_start(const char* row, const Picks* picks) noexcept nogil:
+    """The hardware takes a while to follow a new row, and rows may be short and far apart."""
+    cdef Py_ssize_t x
+    for x from picks.low <= x < min(picks.high, picks.low + PREFETCHED_BYTES) by CACHE_LINE:
+        prefetch_far(row + x)
 
 
 cdef inline void sum_lines(

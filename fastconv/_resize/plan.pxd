@@ -35,11 +35,13 @@ ctypedef struct Plan:
     const char* x_start  # nothing may be read before this
     const char* x_end  # or from here on
     Map maps[RANK]
+    Py_ssize_t pixel  # its elements in `x`: more than CHANNEL has, if gaps keep two axes apart
     Arithmetic arithmetic
     Word word
     int passes
     int order[3]  # the axis of each pass
     bint reads_in_place, writes_in_place  # whether a pass can take whole rows of the arrays
+    bint gathers  # windows lie far apart along rows, so only their pixels are copied from `x`
     RowPass row_pass
     Py_ssize_t block[RANK]
 
@@ -63,17 +65,14 @@ cdef inline Py_ssize_t row_pitch(const Plan* plan, Py_ssize_t elements) noexcept
 
 cdef inline bint splits_kernel(const Plan* plan) noexcept nogil:
     """Whether a kernel along rows is long enough to gain from being split into phases."""
-    return (
-        plan.arithmetic <= DOUBLE and plan.maps[WIDTH].taps >= 4 * PHASES
-        and plan.maps[CHANNEL].size <= 4
-    )
+    return plan.arithmetic <= DOUBLE and plan.maps[WIDTH].taps >= 4 * PHASES and plan.pixel <= 4
 
 
 cdef inline bint first_pass_reads_x(const Plan* plan) noexcept nogil:
     """Otherwise the block is copied to a buffer first."""
-    if plan.passes == 0 or plan.order[0] != WIDTH:
-        return plan.passes > 0
-    return plan.row_pass == PICKS or (
+    if plan.passes == 0 or plan.gathers:
+        return False
+    return plan.order[0] != WIDTH or plan.row_pass == PICKS or (
         plan.row_pass == PIXELS and plan.reads_in_place
         and plan.block[CHANNEL] == plan.maps[CHANNEL].size >= shortest_row(plan)
     )

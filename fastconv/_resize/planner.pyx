@@ -4,6 +4,7 @@ A small block stays in the cache, and a large one repeats less of its neighbours
 has no effect on any bit of the result.
 """
 
+from fastconv._shared.box cimport sort_key
 from fastconv._shared.padding cimport CIRCULAR
 from fastconv._shared.scratch cimport budget
 from fastconv._shared.sizes cimport CACHE_LINE, ceil_div, clamp, round_up
@@ -26,6 +27,7 @@ from .plan cimport (
     SCALARS,
     SHIFTS,
     WIDTH,
+    Array,
     first_pass_reads_x,
     last_pass_writes_out,
     row_pitch,
@@ -128,7 +130,9 @@ cdef Estimate measure(Plan* plan) noexcept:
     cdef const Map* map
     cdef TableSizes sizes
     cdef int axis
-    plan.grain = 0 if plan.row_pass == PICKS else ceil_div(shortest_row(plan), plan.block[CHANNEL])
+    plan.grain = ceil_div(shortest_row(plan), plan.block[CHANNEL])
+    if plan.row_pass == PICKS or plan.gathers:
+        plan.grain = 0
     for axis in range(RANK):
         map = &plan.maps[axis]
         grain = plan.grain if axis == WIDTH else 0
@@ -142,9 +146,9 @@ cdef Estimate measure(Plan* plan) noexcept:
         if axis != WIDTH and map.padding != CIRCULAR:  # padding across rows takes no room
             extents[axis] = min(extents[axis], <double>map.held.count)
 
-    cdef double cost = BLOCK_COST + table_cost(plan) + RUN_COST * count_runs(plan, extents)
+    cdef double cost = BLOCK_COST + table_cost(plan) + RUN_COST * count_runs(plan, &plan.x, extents)
     cost += measure_passes(plan, extents)
-    cost += RUN_COST * count_runs(plan, extents)
+    cost += RUN_COST * count_runs(plan, &plan.out, extents)
     cdef double total = tables + plan.buffer_bytes[0] + plan.buffer_bytes[1]
     total += plan.stage_bytes + plan.column_bytes + plan.sum_bytes
     # The stage is passed through quickly, and shuffles seldom need more than a part of their room.
@@ -165,14 +169,16 @@ cdef inline double table_cost(const Plan* plan) noexcept:
     )
 
 
-cdef inline double count_runs(const Plan* plan, const double* extents) noexcept:
+cdef double count_runs(const Plan* plan, const Array* array, const double* extents) noexcept:
     """The contiguous runs of a block in a dense array. Memory is slow to start each one."""
     cdef double runs = 1
-    cdef bint is_cut = False
+    cdef size_t cut = -1  # the densest axis that the block cuts
     cdef int axis
-    for axis in range(WIDTH, ITEM, -1):
-        runs *= extents[axis] if is_cut else 1
-        is_cut |= plan.block[axis] < plan.maps[axis].made.count
+    for axis in range(RANK):
+        if plan.block[axis] < plan.maps[axis].made.count:
+            cut = min(cut, sort_key(array.strides[axis]))
+    for axis in range(RANK):
+        runs *= extents[axis] if array.strides[axis] and sort_key(array.strides[axis]) > cut else 1
     return runs
 
 

@@ -27,16 +27,23 @@ _LARGEST = 2**62
 _PLAIN_TYPES = frozenset([type(None), bool, int, float, str, type])
 
 
-def check_resize(shape: tuple[int, ...], x_dtype: DType, size: Any, *options: Any) -> Call:
+def check_resize(
+    shape: tuple[int, ...], x_dtype: DType, size: Any, scale_factor: Any, *options: Any
+) -> Call:
     """Check `interpolate` of an `x` that has this shape and dtype.
 
     That takes as long as resizing a thumbnail, so the answer for plain arguments is kept.
     """
-    if _PLAIN_TYPES.issuperset(map(type, options)) and (
-        type(size) in _PLAIN_TYPES or (type(size) is tuple and set(map(type, size)) == {int})
-    ):
-        return _check_plain(shape, x_dtype, size, *options)
-    return _check(shape, x_dtype, size, *options)
+    is_plain = (
+        _PLAIN_TYPES.issuperset(map(type, options))
+        and (type(size) in _PLAIN_TYPES or _is_tuple_of(int, size))
+        and (type(scale_factor) in _PLAIN_TYPES or _is_tuple_of(float, scale_factor))
+    )
+    return (_check_plain if is_plain else _check)(shape, x_dtype, size, scale_factor, *options)
+
+
+def _is_tuple_of(kind: type, value: Any) -> bool:
+    return type(value) is tuple and set(map(type, value)) == {kind}
 
 
 def _check(
@@ -97,7 +104,8 @@ def _check(
     axes = [
         _axis_map(mode, *axis, aligned, antialias) for axis in zip(layout.spatial, sizes, factors)
     ]
-    return Call(layout, layout.resized(sizes), tuple(axes), result, is_pillow=compat is not None)
+    call = Call(layout, layout.resized(sizes), tuple(axes), result, is_pillow=compat is not None)
+    return call._replace(filler=call.choose_filler(x_dtype, result))
 
 
 _check_plain = lru_cache(maxsize=256, typed=True)(_check)

@@ -1,13 +1,14 @@
 """Running a checked call: the choice of arithmetic, and the hand-over to the kernel."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastconv._core.arrays import deliver
+from fastconv._core.arrays import deliver, empty
 from fastconv._core.buffers import canonical
 from fastconv._core.dtypes import FLOAT64, Array, DType, is_float, native, type_code
 from fastconv._core.layout import Axes, Layout, layout_of
@@ -39,6 +40,8 @@ _SINGLE_TAPS_FOR_GRADIENTS = 128  # whose weights are not fractions of 1, and of
 _PILLOW_WINDOW = 2**14  # the taps of both axes, multiplied
 _SLAB_ELEMENTS = 2**18
 
+Filler = Callable[[Array, Array, Axes, tuple[AxisMap, ...]], None]  # result, x, places, axes
+
 
 class Call(NamedTuple):
     """A checked call, for any `x` of one shape and dtype."""
@@ -50,9 +53,13 @@ class Call(NamedTuple):
     integer_sums: DType | None = None  # the dtype in which exact sums wrap
     is_pillow: bool = False
     needs_doubles: bool = False  # float32 would round the sums by whole numbers
+    filler: Filler | None = None  # a call that is kept chooses it once
 
     def run(self, x: Array, out: Any = None) -> Array:
-        result = self.result.destination(self.dtype, x, out, (x,))
+        if out is None and x.flags.c_contiguous:  # a thumbnail notices the calls that this saves
+            result = empty(self.result.shape, self.dtype)
+        else:
+            result = self.result.destination(self.dtype, x, out, (x,))
         self.fill(result, x)
         return deliver(result, out)
 
@@ -77,22 +84,29 @@ class Call(NamedTuple):
 
     def fill(self, result: Array, x: Array) -> None:
         """Compute the result in an array that shares no memory with `x`."""
-        if result.size == 0:
-            return
+        if result.size:
+            filler = self.filler or self.choose_filler(x.dtype, result.dtype)
+            filler(result, x, self.x.axes, self.axes)
+
+    def choose_filler(self, source: DType, target: DType) -> Filler:
+        axes = self.axes
         if self.is_pillow:
-            _fill_as_pillow(result, x, self.x.axes, self.axes)
-        elif self.integer_sums is not None:
-            _fill_exactly(result, x, self.x.axes, self.axes, self.integer_sums)
-        elif self.needs_doubles:
-            _fill_rounded(result, x, self.x.axes, self.axes, in_doubles=True)
-        elif _copies_wide_integers(x.dtype, result.dtype, self.axes):
-            _fill_with_wide_integers(result, x, self.x.axes, self.axes)
-        elif _is_pooling(self.axes) and native(x.dtype) == native(result.dtype):
-            _fill_by_pooling(result, x, self.x.axes)
-        elif len(self.axes) == 1 and self.axes[0].transposed and self.axes[0].kernel is not None:
-            _fill_signal_gradient(result, x, self.x.axes, self.axes[0])
-        else:
-            _fill_rounded(result, x, self.x.axes, self.axes)
+            return _fill_as_pillow
+        if self.integer_sums is not None:
+            return partial(_fill_exactly, sums=self.integer_sums)
+        if self.needs_doubles:
+            return partial(_fill_rounded, in_doubles=True)
+        if _copies_wide_integers(source, target, axes):
+            return _fill_with_wide_integers
+        if _is_pooling(axes) and native(source) == native(target):
+            return _fill_by_pooling
+        if any(axis.kernel is not None for axis in axes):
+            is_signal_gradient = len(axes) == 1 and axes[0].transposed
+            return _fill_signal_gradient if is_signal_gradient else _fill_rounded
+        taps = list(map(most_taps, axes))
+        if sum(taps) > outsized.USUAL_TAPS:
+            return _fill_rounded
+        return partial(_launch, words=_arithmetic(source, target, axes, taps))
 
 
 def _launch(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], words: int) -> None:
@@ -126,13 +140,14 @@ def _is_pooling(axes: tuple[AxisMap, ...]) -> bool:
     return any(axis.filter != IDENTITY for axis in axes)
 
 
-def _fill_by_pooling(result: Array, x: Array, places: Axes) -> None:
+def _fill_by_pooling(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
     source, target = canonical(x, places), canonical(result, places)
     pool(source, type_code(x.dtype), target, type_code(result.dtype), (), False, False, True)
 
 
-def _fill_signal_gradient(result: Array, x: Array, places: Axes, axis: AxisMap) -> None:
+def _fill_signal_gradient(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:
     """Padding reaches only the ends, so the rest is spared a table, which is slow to fill."""
+    (axis,) = axes
     _fill_rounded(result, x, places, (axis._replace(transposed=False, padding=ZEROS).transpose(),))
     reach = min(most_taps(axis) // 2 + 1, axis.size)
     leading = (slice(None),) * (places[-1] or 0)
@@ -144,21 +159,25 @@ def _fill_signal_gradient(result: Array, x: Array, places: Axes, axis: AxisMap) 
 def _fill_rounded(
     result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...], in_doubles: bool = False
 ) -> None:
+    axes = tuple(map(AxisMap.skip_padding, axes))
     taps = list(map(most_taps, axes))
-    total = sum(taps)
-    if total > outsized.USUAL_TAPS:
+    if sum(taps) > outsized.USUAL_TAPS:
         x, axes = outsized.shorten_windows(x, result.shape, places, axes, taps, _launch_doubles)
-    if x.dtype == UINT8 == result.dtype and total <= _FIXED_TAPS and _keeps_range(axes):
-        words = FIXED
-    elif in_doubles or _needs_doubles(x.dtype) or _needs_doubles(result.dtype):
-        words = DOUBLE
-    elif result.itemsize == 2 and not is_float(result.dtype):
-        words = SINGLE if total <= _SINGLE_TAPS_FOR_16_BITS else DOUBLE
-    elif any(axis.transposed and axis.kernel is None for axis in axes):
-        words = SINGLE if max(taps) <= _SINGLE_TAPS_FOR_GRADIENTS else DOUBLE
-    else:
-        words = SINGLE if total <= _SINGLE_TAPS else DOUBLE
+    words = DOUBLE if in_doubles else _arithmetic(x.dtype, result.dtype, axes, taps)
     _launch(result, x, places, axes, words)
+
+
+def _arithmetic(source: DType, target: DType, axes: tuple[AxisMap, ...], taps: list[int]) -> int:
+    total = sum(taps)
+    if source == UINT8 == target and total <= _FIXED_TAPS and _keeps_range(axes):
+        return FIXED
+    if _needs_doubles(source) or _needs_doubles(target):
+        return DOUBLE
+    if target.itemsize == 2 and not is_float(target):
+        return SINGLE if total <= _SINGLE_TAPS_FOR_16_BITS else DOUBLE
+    if any(axis.transposed and axis.kernel is None for axis in axes):
+        return SINGLE if max(taps) <= _SINGLE_TAPS_FOR_GRADIENTS else DOUBLE
+    return SINGLE if total <= _SINGLE_TAPS else DOUBLE
 
 
 def _launch_doubles(result: Array, x: Array, places: Axes, axes: tuple[AxisMap, ...]) -> None:

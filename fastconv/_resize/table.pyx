@@ -117,50 +117,68 @@ cdef inline void add_span(Table* table, Py_ssize_t cell, Py_ssize_t count) noexc
 
 
 cdef void fill_windows(Table* table, Range outputs) noexcept nogil:
-    """A plain linear or cubic window takes a short cut, unless it is near an end or on a cell."""
     cdef const Map* map = table.map
-    cdef Py_ssize_t most = held_taps(map), end = -1, i, cell, low, high
-    cdef bint is_plain = map.stretch == 1 and map.filter in (LINEAR, CUBIC)
-    cdef double place, t, a = map.cubic, last = map.size - 2
+    cdef Py_ssize_t most = held_taps(map), i = 0, low, high
     cdef double* weights = table.unrounded
-    cdef double plain[4]
+    cdef Span span = Span(-1, 0, 0)
     cdef Range cells
-    for i in range(outputs.count):
-        place = position(map, outputs.first + i) if is_plain else 0
-        cell = <Py_ssize_t>place if 1 < place < last else 0
+    while True:
+        if map.stretch == 1 and map.filter == LINEAR:
+            i = fill_plain(table, outputs, i, &span, 2)
+        elif map.stretch == 1 and map.filter == CUBIC:
+            i = fill_plain(table, outputs, i, &span, 4)
+        if i == outputs.count:
+            break
+        cells = overlap(window(map, outputs.first + i), map.held)
+        cells.count = min(cells.count, most)
+        weigh(map, outputs.first + i, cells, weights)
+        # An output that falls on a cell reads no other, and so is safe from their inf and NaN.
+        low, high = 0, cells.count
+        while high > 1 and weights[high - 1] == 0:
+            high -= 1
+        while low < high - 1 and weights[low] == 0:
+            low += 1
+        put_taps(table, i, place_cells(table, cells, &span) + low, weights + low, high - low)
+        i += 1
+    add_span(table, span.source, span.count)
+
+
+cdef inline Py_ssize_t fill_plain(
+    Table* table, Range outputs, Py_ssize_t start, Span* span, int taps
+) noexcept nogil:
+    """Take a short cut to linear or cubic windows. Return the first near an end or on a cell."""
+    cdef const Map* map = table.map
+    cdef double place, t, a = map.cubic, last = map.size - 2
+    cdef double weights[4]
+    cdef Py_ssize_t i, cell
+    for i in range(start, outputs.count):
+        place = position(map, outputs.first + i)
+        if not 1 < place < last:
+            return i
+        cell = <Py_ssize_t>place
         t = place - cell
-        if cell and t and map.filter == LINEAR:
-            plain[0], plain[1] = 1 - t, t
-            put_taps(table, i, place_cells(table, Range(cell, 2), &end), plain, 2)
-        elif cell and t:
-            plain[0], plain[3] = a * t * (1 - t) * (1 - t), a * (1 - t) * t * t
-            plain[1], plain[2] = cubic_near(t, a), cubic_near(1 - t, a)
-            put_taps(table, i, place_cells(table, Range(cell - 1, 4), &end), plain, 4)
+        if not t > 0:
+            return i
+        if taps == 2:
+            weights[0], weights[1] = 1 - t, t
         else:
-            cells = overlap(window(map, outputs.first + i), map.held)
-            cells.count = min(cells.count, most)
-            weigh(map, outputs.first + i, cells, weights)
-            # An output that falls on a cell reads no other, and so is safe from their inf and NaN.
-            low, high = 0, cells.count
-            while high > 1 and weights[high - 1] == 0:
-                high -= 1
-            while low < high - 1 and weights[low] == 0:
-                low += 1
-            put_taps(table, i, place_cells(table, cells, &end) + low, weights + low, high - low)
+            weights[0], weights[3] = a * t * (1 - t) * (1 - t), a * (1 - t) * t * t
+            weights[1], weights[2] = cubic_near(t, a), cubic_near(1 - t, a)
+        cell = place_cells(table, Range(cell + 1 - taps // 2, taps), span)
+        put_taps(table, i, cell, weights, taps)
+    return outputs.count
 
 
-cdef inline Py_ssize_t place_cells(Table* table, Range cells, Py_ssize_t* end) noexcept nogil:
-    """Return the place of a window. `end` is the cell after the last span, at first -1."""
-    cdef Py_ssize_t grain = table.grain, more = max(cells.first + cells.count - end[0], 0)
+cdef inline Py_ssize_t place_cells(Table* table, Range cells, Span* span) noexcept nogil:
+    """Return the place of a window. `span` grows until there is a gap, and only then is added."""
     cdef Range held = table.map.held
-    if end[0] < 0 or cells.first > end[0] + 2 * grain:
-        end[0] = min(cells.first + max(cells.count, grain), held.first + held.count)
-        add_span(table, cells.first, end[0] - cells.first)
-    else:
-        table.spans[table.span_count - 1].count += more
-        table.places += more
-        end[0] += more
-    return table.places - (end[0] - cells.first)
+    if span.source < 0 or cells.first > span.source + span.count + 2 * table.grain:
+        if span.source >= 0:
+            add_span(table, span.source, span.count)
+        span.source, span.place = cells.first, table.places
+        span.count = min(table.grain, held.first + held.count - cells.first)
+    span.count = max(span.count, cells.first + cells.count - span.source)
+    return span.place + cells.first - span.source
 
 
 cdef inline void put_taps(

@@ -1,5 +1,7 @@
 """Small cases with known values."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy import inf, nan
@@ -7,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastconv
 from fastconv import reference
-from tests.resize.support import FILTERS, MODES, PADDING_MODES
+from tests.resize.support import FILTERS, MODES, PADDING_MODES, assert_matches_reference
 from tests.support import FLOATS, INTEGERS
 
 
@@ -169,3 +171,36 @@ def test_large_taps_that_cancel_leave_integers_within_1(dtype, gain):
     kernels = [[gain + 0.3, -2 * gain, gain]]
     y = fastconv.separable_filter1d(ramp, kernels, dtype=dtype)
     assert_allclose(y[1:-1], 0.3 * ramp[:-2], rtol=0, atol=1)
+
+
+@pytest.mark.parametrize("tap", [inf, -inf, nan])
+@pytest.mark.parametrize("shape", [(1, 5), (40, 70), (3, 9, 20)])
+@pytest.mark.parametrize("taps", [3, 4, 17])
+def test_a_non_finite_tap_does_not_read_zero_padding(rng, tap, shape, taps):
+    x = rng.uniform(1, 2, shape).astype(np.float32)
+    for place, axis in itertools.product([0, -1], [0, 1]):
+        kernels = [np.ones(taps, np.float32), np.ones(taps, np.float32)]
+        kernels[axis][place] = tap
+        expected = reference.separable_filter2d(x, kernels, padding_mode="zeros")
+        assert np.isfinite(expected).any()
+        for cells in (x, np.asfortranarray(x)):
+            y = fastconv.separable_filter2d(cells, kernels, padding_mode="zeros")
+            assert_allclose(y, expected, rtol=1e-5)
+        flipped = [kernel[::-1] for kernel in kernels]
+        if taps % 2:
+            dx = fastconv.grad.separable_filter2d(x, x, flipped, padding_mode="zeros")
+            assert_allclose(dx, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f4", "f8", "i2", "u1"])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic", "nearest"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_windows_far_apart(rng, dtype, mode, channels):
+    """To 30 columns every output falls on a cell, to 36 some do, and to 37 one does."""
+    x = rng.uniform(0, 255, (21, 810, channels)).astype(dtype)
+    for cells, size in itertools.product(
+        [x, x[..., ::-1], x[:, ::-1], x[:, ::2]], [(4, 30), (21, 36), (500, 37), (2, 1)]
+    ):
+        options = {"size": size, "mode": mode, "channels_last": True}
+        assert_matches_reference("interpolate", options | {"x": cells})
+        assert_matches_reference("interpolate", options | {"x": cells, "dtype": np.float32})

@@ -1,5 +1,7 @@
 """Random calls against the reference, in every dtype, layout, view and rank."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -95,6 +97,25 @@ def test_a_view_gives_the_bits_of_its_copy(call):
     name, arguments = call
     copied = getattr(fastconv, name)(**arguments | {"x": arguments["x"].copy("K")})
     assert getattr(fastconv, name)(**arguments).tobytes() == copied.tobytes()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("leading", [(2, 2), (2, 3), (3, 7)])
+@pytest.mark.parametrize("height", [1, 30])
+def test_gaps_between_batch_and_channels_change_no_bit(rng, dtype, leading, height):
+    """In Fortran order the two are one axis, unless a crop keeps them apart."""
+
+    def cropped(array):
+        view = np.zeros((len(array) + 1, *array.shape[1:]), dtype, order="F")[1:]
+        view[...] = array
+        return view
+
+    x = np.asfortranarray(rng.uniform(0, 255, (*leading, height, 60)).astype(dtype))
+    resize = partial(fastconv.interpolate, size=(-(-height * 2 // 3), 47), mode="bicubic")
+    for call in (partial(fastconv.gaussian_blur2d, sigma=3), resize):
+        expected = call(x)
+        np.testing.assert_array_equal(call(cropped(x)), expected)
+        np.testing.assert_array_equal(call(x, out=cropped(0 * expected)), expected)
 
 
 @pytest.mark.parametrize("mode", FILTERS)
