@@ -86,7 +86,8 @@ def test_pickled_functions_are_found():
 
 
 @pytest.mark.any_isa
-def test_an_export_keeps_its_fields_and_cases(tmp_path):
+def test_an_export_keeps_its_fields_and_cases(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastconv.testing._factors._ROWS", 3)  # the stored index has no mixes
     old = json.loads((STORED / "export-1.json").read_text("utf-8"))
     new = json.loads(export(tmp_path, "max_pool2d", "float32", old["seed"]).read_text("utf-8"))
     assert set(old) <= set(new)
