@@ -4,6 +4,7 @@ Where a word holds several narrow values, those are neighbours along k, the firs
 """
 
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
 
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport real
@@ -19,7 +20,7 @@ from .word cimport skip
 
 cdef enum:
     STAGE_WORDS = 256
-    FEW_WORDS = 4  # are quicker to make one by one than by partial loads without masks
+    FEW_WORDS = 4  # are quicker to make one by one than by partial loads; with masks, half as many
 
 ctypedef fused narrow:
     int8_t
@@ -121,25 +122,31 @@ cdef void bundle_rectangle(
     cdef int32_t stage[STAGE_WORDS]
     cdef const narrow* start
     cdef int32_t* to
+    cdef bint merges_rows = columns.stride == size and length > FEW_WORDS // (1 + HAS_BYTE_MASKS)
+    if not bundle.format.native or not (adjacent or merges_rows):
+        if length < rows.extent:
+            columns, rows = rows, columns
+        if bundle.format.native and full and bundle.values == 2:
+            merge_singly(words, data, bundle, columns, rows, 2, 2, False)
+        else:
+            merge_singly(
+                words, data, bundle, columns, rows, bundle.values, bundle.present,
+                bundle.format.swapped,
+            )
+        return
     for row in range(rows.extent):
         for first from 0 <= first < length by most:
             count, to = min(length - first, most), words + row * rows.pitch + first * columns.pitch
             start = <const narrow*>(<const char*>data + row * rows.stride + first * columns.stride)
-            bundle_row(
-                &stage[0] if scattered else to, start, bundle, columns.stride, count, adjacent
-            )
+            bundle_row(&stage[0] if scattered else to, start, bundle, count, adjacent)
             for i in range(count if scattered else 0):
                 to[i * columns.pitch] = stage[i]
 
 
 cdef inline void bundle_row(
-    int32_t* words, const narrow* data, WordValues bundle, Py_ssize_t stride, Py_ssize_t count,
-    bint adjacent,
+    int32_t* words, const narrow* data, WordValues bundle, Py_ssize_t count, bint adjacent
 ) noexcept nogil:
-    cdef bint merges_rows = stride == sizeof(narrow) and (HAS_BYTE_MASKS or count > FEW_WORDS)
-    if not bundle.format.native or not (adjacent or merges_rows):
-        merge_singly(words, <const char*>data, bundle, stride, count)
-    elif adjacent and bundle.values == 4:
+    if adjacent and bundle.values == 4:
         copy_fields(<uint8_t*>words, data, count * 4, count * 4, <uint8_t>bundle.flip)
     elif adjacent:
         copy_fields(<uint16_t*>words, data, count * 2, count * 2, <uint16_t>0)
@@ -177,25 +184,24 @@ cdef inline void merge_rows(
         store_up_to(words + x, merged, count - x)
 
 
-cdef void merge_singly(
-    int32_t* words, const char* data, WordValues bundle, Py_ssize_t stride, Py_ssize_t count
+cdef inline void merge_singly(
+    int32_t* words, const narrow* data, WordValues bundle, Axis columns, Axis rows, int values,
+    int present, bint swaps,
 ) noexcept nogil:
-    cdef int bits = 32 // bundle.values, low = bundle.format.swapped, i
-    cdef const uint8_t* element
-    cdef uint32_t word, value
-    cdef Py_ssize_t x
-    for x in range(count):
-        word = 0
-        for i in range(bundle.present):
-            element = <const uint8_t*>data + x * stride + i * bundle.stride
-            if bundle.format.size == 2:
-                value = element[low] | element[1 - low] << 8
-            elif bundle.format.code == dtypes.INT8:
-                value = <int8_t>element[0]
-            else:
-                value = element[0]
-            word |= ((value ^ bundle.flip) & ((1 << bits) - 1)) << i * bits
-        words[x] = word
+    cdef int bits = 32 // values, i
+    cdef const char* start
+    cdef narrow value
+    cdef uint32_t word
+    cdef Py_ssize_t row, x
+    for row in range(rows.extent):
+        for x in range(columns.extent):
+            start, word = <const char*>data + row * rows.stride + x * columns.stride, 0
+            for i in range(present):
+                memcpy(&value, start + i * bundle.stride, sizeof(narrow))
+                if narrow is uint16_t and swaps:
+                    value = value << 8 | value >> 8
+                word |= <uint32_t>((value ^ bundle.flip) & ((1 << bits) - 1)) << i * bits
+            words[row * rows.pitch + x * columns.pitch] = word
 
 
 cdef bint all_finite(const char* words, Word word, Py_ssize_t count) noexcept nogil:

@@ -114,6 +114,38 @@ template <int STEP> SIMD_INLINE void copy_short(char* to, const char* from, size
     }
 }
 
+// The first `bytes` of an R, then zeros. The pieces are joined in registers, since a load from
+// the stack would have to wait for the several stores that it spans.
+template <class R> SIMD_INLINE R load_pieces(const char* from, size_t bytes) {
+    if constexpr (sizeof(R) <= 8) {
+        uint64_t bits = 0;
+        if (sizeof(R) >= 4 && bytes >= 4) {
+            bits = uint64_t(load_raw<uint32_t>(from + bytes - 4)) << 8 * (bytes - 4);
+            bits |= load_raw<uint32_t>(from);
+        } else if (bytes >= 2) {
+            bits = load_raw<uint16_t>(from) | uint8_t(from[bytes - 1]) << 8 * (bytes - 1);
+        } else if (bytes) {
+            bits = uint8_t(*from);
+        }
+        return load_raw<R>(&bits);
+    } else if constexpr (sizeof(R) == 16) {
+        if (bytes <= 8) return (R)Raw<uint64_t, 2>{load_pieces<uint64_t>(from, bytes), 0};
+        uint64_t last = load_raw<uint64_t>(from + bytes - 8) >> 8 * (16 - bytes);
+        return (R)Raw<uint64_t, 2>{load_raw<uint64_t>(from), last};
+#if SIMD_BYTES == 32
+    } else if constexpr (sizeof(R) == 32) {
+        size_t whole = bytes > 16 ? 16 : 0;
+        __m128i last = load_pieces<__m128i>(from + whole, bytes - whole);
+        if (whole) return (R)_mm256_set_m128i(last, load_raw<__m128i>(from));
+        return (R)_mm256_set_m128i(__m128i{}, last);
+#endif
+    } else {
+        R raw = {};
+        copy_short<sizeof(R) / 2>((char*)&raw, from, bytes);
+        return raw;
+    }
+}
+
 // The first `count` elements, then zeros. Memory beyond them is not touched.
 template <class T, int N> SIMD_INLINE Raw<T, N> load_raw_part(const void* from, ptrdiff_t count) {
     using R = Raw<T, N>;
@@ -131,9 +163,7 @@ template <class T, int N> SIMD_INLINE Raw<T, N> load_raw_part(const void* from, 
         return (R)_mm256_maskload_epi32((const int*)from, (Register)mask);
     }
 #endif
-    R raw = {};
-    copy_short<sizeof(R) / 2>((char*)&raw, (const char*)from, count * sizeof(T));
-    return raw;
+    return load_pieces<R>((const char*)from, count * sizeof(T));
 }
 
 template <class R> SIMD_INLINE void store_raw_part(void* to, R raw, size_t bytes) {
