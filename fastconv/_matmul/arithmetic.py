@@ -20,8 +20,10 @@ from fastconv._shared.gemm import HAS_INT16_PAIRS
 # VNNI takes one signed and one unsigned operand, so another needs its sums corrected afterwards.
 # Shorter sums than this do not repay that.
 SHORTEST_VNNI_SUM = 32
-# Rows of an odd length are packed into pairs one by one. Shorter sums than this do not repay that.
+# Rows of an odd length are packed into pairs one by one. Shorter sums than this do not repay that,
+# unless each row and column is used so many times.
 SHORTEST_ODD_SUM = 17
+MANY_USES = 64
 
 
 class Arithmetic(NamedTuple):
@@ -59,16 +61,23 @@ def result_dtype(a: DType, b: DType, wanted: DType | None) -> DType:
     return wanted
 
 
-def arithmetic_of(a: DType, b: DType, result: DType, k: int) -> Arithmetic:
+def most_values_in_a_word(k: int, uses: int) -> int:
+    """How many values it pays to pack together, in rows of `k` that are each used so often."""
+    if k >= SHORTEST_VNNI_SUM:
+        return 4
+    return 1 if k % 2 and 1 < k < SHORTEST_ODD_SUM and uses < MANY_USES else 2
+
+
+def arithmetic_of(a: DType, b: DType, result: DType, most_values: int) -> Arithmetic:
     """Pick the narrowest words that this CPU can multiply without losing anything."""
     if result.itemsize == 8:
         return Arithmetic(FLOAT64 if is_float(result) else INT64, 1)
-    if k % 2 and 1 < k < SHORTEST_ODD_SUM:
+    if most_values == 1:
         return Arithmetic(FLOAT32 if is_float(result) else INT32, 1)
     types = {c_type(a), c_type(b)}
     if is_float(result):
         return Arithmetic(FLOAT32, 2 if types == {"BFloat16"} and "bf16" in isa.extensions else 1)
-    if types <= {"int8_t", "uint8_t"} and "vnni" in isa.extensions and k >= SHORTEST_VNNI_SUM:
+    if types <= {"int8_t", "uint8_t"} and "vnni" in isa.extensions and most_values == 4:
         return Arithmetic(INT32, 4)
     pairs = types <= {"int8_t", "uint8_t", "int16_t"} and HAS_INT16_PAIRS
     return Arithmetic(INT32, 2 if pairs else 1)

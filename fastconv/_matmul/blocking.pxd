@@ -17,6 +17,7 @@ cdef enum:
     ITEMS_BYTES = 48 << 10
     MAX_PARTS = 32
     SMALL_RESULT = 128 * 128
+    SEAM_COST = 128  # multiply-adds of whole vectors
 
 ctypedef struct Blocking:
     Py_ssize_t mc, nc, kc, nr
@@ -84,6 +85,8 @@ cdef inline void cut_c(
         budget(packing.block_bytes) // (height * product.word.size), MAX_NC
     )
     cdef Py_ssize_t fewest = ceil_div(m, budget(MAX_MC)), others, mc, nc, share
+    # Threads that share a row of C prefetch each other's lines, which short sums cannot hide.
+    cdef double seam = <double>SEAM_COST * product.word.lanes / max(product.k, 1) * (threads > 1)
     cdef double time, best = -1
     if nr == 1:  # dot products read all of A for each block of columns
         widest = n
@@ -93,14 +96,16 @@ cdef inline void cut_c(
         for share in range(4 if threads > 1 else 1):
             mc = ceil_div(m, max(ceil_div((1 << share) // 2 * threads, others), fewest))
             mc = min(round_up(mc, WHOLE_TILES), m)
-            time = finishing_time(blocking, packing, mc, nc, others * ceil_div(m, mc), threads)
+            time = finishing_time(
+                blocking, packing, mc, nc, seam if nc < n else 0, others * ceil_div(m, mc), threads
+            )
             if best < 0 or time < best:
                 best, blocking.mc, blocking.nc = time, mc, nc
 
 
 cdef inline double finishing_time(
-    const Blocking* blocking, Packing packing, Py_ssize_t mc, Py_ssize_t nc, Py_ssize_t tasks,
-    int threads,
+    const Blocking* blocking, Packing packing, Py_ssize_t mc, Py_ssize_t nc, double seam,
+    Py_ssize_t tasks, int threads,
 ) noexcept nogil:
     """The relative time until the last thread is done. Short tasks even out a slow thread.
 
@@ -108,5 +113,5 @@ cdef inline double finishing_time(
     more where it must be packed.
     """
     cdef double fetching = nc * ((1 if blocking.b_in_place else 6) + (12 if packing.room else 0))
-    fetching += mc * (3 if blocking.a_in_place else 12)
+    fetching += mc * (seam + (3 if blocking.a_in_place else 12))
     return (ceil_div(tasks, threads) + (0.05 if threads > 1 else 0)) * (mc * nc + fetching + 64)

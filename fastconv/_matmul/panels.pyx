@@ -1,6 +1,6 @@
 """The general route, as in BLIS: B is packed into panels that stay in L2, and A's rows pass by."""
 
-from fastconv._shared.registers cimport BUSY_SUMS, MAX_VECTORS, USUAL_MR, nr_for
+from fastconv._shared.registers cimport BUSY_SUMS, MAX_VECTORS, USUAL_MR, nr_for, partial_store_cost
 from fastconv._shared.sizes cimport ceil_div
 from fastconv._shared.word cimport Word
 
@@ -33,6 +33,7 @@ cdef class Panels(Route):
         cdef double cost = <double>product.m * vectors * (product.k + 4) * max(BUSY_SUMS / sums, 1)
         if vectors == 1:  # each multiply-add needs a broadcast of its own
             cost *= 1.2
+        cost += product.m * partial_store_cost(product.n, word)
         if not (product.b.constant or reads_b_in_place(product)):
             cost += copy_cost(&product.b.tensor, COLUMNS, word) / word.values
         return cost + cost_of_a_and_c(product)

@@ -12,7 +12,7 @@ from fastconv._core.clip import Bounds, bounds_as_words
 from fastconv._core.dtypes import Array, DType, type_code
 from fastconv._core.layout import Axes
 from fastconv._matmul.arguments import as_bias
-from fastconv._matmul.arithmetic import SHORTEST_VNNI_SUM, arithmetic_of, result_dtype
+from fastconv._matmul.arithmetic import arithmetic_of, most_values_in_a_word, result_dtype
 from fastconv._matmul.contraction import BATCH_AXES, Contraction, Shape, broadcast_axes, contract
 from fastconv._matmul.kernel import multiply as run_kernel
 from fastconv._matmul.quantisation import Quantisation
@@ -43,16 +43,17 @@ def _check(
     check_dtype(a_dtype, "a")
     check_dtype(b_dtype, "b")
     contraction = contract(a_shape, b_shape, axes)
-    k = min(a_shape[contraction.a[-1] or 0], SHORTEST_VNNI_SUM)  # longer sums are all alike
-    return contraction, *_dtypes(a_dtype, b_dtype, dtype, quantised, k)
+    k, uses = a_shape[contraction.a[-1] or 0], min(contraction.shape[-2:], default=1)
+    most_values = most_values_in_a_word(k, uses)
+    return contraction, *_dtypes(a_dtype, b_dtype, dtype, quantised, most_values)
 
 
 @lru_cache(maxsize=256)
 def _dtypes(
-    a: DType, b: DType, wanted: DType | None, quantised: bool, k: int
+    a: DType, b: DType, wanted: DType | None, quantised: bool, most_values: int
 ) -> tuple[DType, DType, tuple[int, ...]]:
     result = wanted if quantised and wanted else result_dtype(a, b, wanted)
-    word, values = arithmetic_of(a, b, result, k)
+    word, values = arithmetic_of(a, b, result, most_values)
     return result, word, (*map(type_code, (a, b, result, word)), values)
 
 

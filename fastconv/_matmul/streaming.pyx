@@ -3,7 +3,7 @@
 B streams from where it lies, a few of its rows side by side, and the sums wait in the cache.
 """
 
-from fastconv._shared.registers cimport USUAL_MR, nr_for
+from fastconv._shared.registers cimport USUAL_MR, nr_for, partial_store_cost
 from fastconv._shared.sizes cimport ceil_div, magnitude
 
 from .product cimport ROWS, Product, cost_of_a_and_c, holds_words
@@ -25,7 +25,8 @@ cdef class Streaming(Route):
     cdef double cost(self, const Product* product) noexcept nogil:
         cdef double vectors = ceil_div(product.n, product.word.lanes)
         cdef double rows = max(1.5 * product.m, 2.5)  # the sums are stored every few steps
-        return rows * vectors * (product.k + 4) + cost_of_a_and_c(product)
+        cdef double edges = product.m * partial_store_cost(product.n, product.word)
+        return rows * vectors * (product.k + 4) + edges + cost_of_a_and_c(product)
 
     cdef Packing packing(self, const Product* product) noexcept nogil:
         cdef Py_ssize_t pitch = max(magnitude(product.b.tensor.strides[ROWS]), 1)
