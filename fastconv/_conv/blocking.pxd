@@ -109,20 +109,24 @@ cdef inline double lay_out(
 ) noexcept nogil:
     """Lay out the scratch for the present size of block, and return the cost."""
     lay_out_strip(conv, plan)
-    lay_out_sums(plan)
+    lay_out_sums(conv, plan)
     cdef double cost = route.arithmetic(conv, plan), words
+    cdef Py_ssize_t step, row, channels
     if not plan.reads_in_place:
         words = <double>plan.strip_words * pixel_blocks(plan) * ceil_div(conv.groups, plan.groups)
         if plan.per_channel:
             words *= ceil_div(conv.outputs, plan.block[C])
-        cost += words * copy_cost(
-            conv, plan.planar_strip, plan.strip[W].length, plan.strip[W].step, conv.converts_x
-        )
+        row, channels = plan.strip[W].length, plan.groups * plan.strip[C].length
+        cost += words * copy_cost(conv, plan.planar_strip, row, plan.strip[W].step, conv.converts_x)
+        cost += words * narrow_cost(conv, plan.planar_strip, row, channels)
     if not plan.sums_in_place:
         words = all_positions(plan) * conv.groups * conv.outputs * phase_count(conv)
-        cost += words * copy_cost(
-            conv, plan.planar_sums, plan.block[W], min(conv.axes[W].out_stride, 2), False
-        )
+        # Some numbers of phases are interleaved by a few shuffles. Others need a transposition.
+        step = conv.axes[W].out_stride
+        step = min(step, 2) if step <= 4 or step % 8 == 0 else 4
+        row, channels = plan.block[W], plan.groups * plan.block[C]
+        cost += words * copy_cost(conv, plan.planar_sums, row, step, False)
+        cost += words * narrow_cost(conv, plan.planar_sums, row, channels)
     return cost
 
 
@@ -138,6 +142,15 @@ cdef inline double copy_cost(
     if converts and step > 1:  # through a stage, or one by one if words hold pairs
         per_word = 2 * per_word if conv.word.values == 1 else 8
     return (per_word * round_up(row, conv.word.lanes) + ROW_COST * min(step, 3)) / row
+
+
+cdef inline double narrow_cost(
+    const Convolution* conv, bint planar, Py_ssize_t row, Py_ssize_t channels
+) noexcept nogil:
+    """What transposing a word costs on top, as short rows and few channels leave lanes idle."""
+    if planar != conv.interleaved:
+        return 0
+    return 2.0 / row + (0 if planar else 4.0 / channels)
 
 
 cdef inline Py_ssize_t task_bytes(const Convolution* conv, const Schedule* plan) noexcept nogil:

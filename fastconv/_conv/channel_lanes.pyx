@@ -7,7 +7,7 @@ read the input in place, and leave out each tap where that would read padding.
 from libc.string cimport memcpy
 
 from fastconv._shared.gemm cimport Gemm, matrix_at, multiply
-from fastconv._shared.registers cimport BUSY_SUMS, USUAL_MR, mr_for, nr_for
+from fastconv._shared.registers cimport BUSY_SUMS, USUAL_MR, mr_for, nr_for, partial_store_cost
 from fastconv._shared.sizes cimport Range, ceil_div, round_up
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W
 
@@ -20,6 +20,7 @@ from .weights cimport WeightLayout
 cdef enum:
     FEW_PLANES = 64  # a pixel that is broadcast may lie anywhere, so these need no transposing
     BAND_PHASES = 8
+    PIXEL_COST = 8  # of listing a row of A and of C
     LONG_TAP = 96  # steps of k that repay loading and storing the sums
 
 
@@ -68,7 +69,8 @@ cdef class ChannelLanes(DirectRoute):
             for axis in range(D, plan.skipping_axis + 1):
                 steps *= 1 if plan.trims_taps[axis] else conv.unpadded[axis]
         # A lone vector needs a broadcast for each multiply-add.
-        return outputs * max(vectors, 1.2) * (steps + 1) * max(BUSY_SUMS / sums, 1)
+        cdef double per_pixel = max(vectors, 1.2) * (steps + 1) * max(BUSY_SUMS / sums, 1)
+        return outputs * (per_pixel + PIXEL_COST + partial_store_cost(columns, conv.word))
 
     cdef Py_ssize_t list_bytes(self, const Convolution* conv, const Schedule* plan) noexcept nogil:
         cdef Py_ssize_t bias_bytes = plan.joined[W] * plan.block[C] * conv.word.size

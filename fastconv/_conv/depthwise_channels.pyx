@@ -6,6 +6,7 @@ several pixels, with the weights repeated to match, and the tile slides down the
 
 from libc.string cimport memcpy
 
+from fastconv._shared.registers cimport partial_store_cost
 from fastconv._shared.sizes cimport ceil_div, even_block, round_up
 from fastconv._shared.tensor cimport C, D, H, N, W
 from fastconv._shared.word cimport Word, skip
@@ -63,9 +64,11 @@ cdef class DepthwiseChannels(DirectRoute):
         cdef Py_ssize_t rows = plan.block[plan.sliding_axis], columns = plan.block[C]
         if plan.pixels_in_lanes:
             columns *= plan.block[W]
-        cdef double vectors = <double>ceil_div(columns, conv.word.lanes) / columns * conv.outputs
-        vectors *= all_positions(plan) * phase_count(conv) * round_up(rows, SLIDING_ROWS) / rows
-        return vectors * (taps_in_a_sum(conv, plan) + 2)
+        cdef double per_row = ceil_div(columns, conv.word.lanes) * (taps_in_a_sum(conv, plan) + 2)
+        if columns < conv.word.lanes:
+            per_row += partial_store_cost(columns, conv.word)
+        per_row *= <double>round_up(rows, SLIDING_ROWS) / rows
+        return per_row / columns * conv.outputs * all_positions(plan) * phase_count(conv)
 
     cdef Py_ssize_t list_bytes(self, const Convolution* conv, const Schedule* plan) noexcept nogil:
         return chain_bytes(conv) + self.weight_layout(conv).width * conv.word.size

@@ -4,6 +4,7 @@ Each group has one output channel. Vectors hold neighbouring pixels, and the til
 rows of a plane.
 """
 
+from fastconv._shared.registers cimport partial_store_cost
 from fastconv._shared.sizes cimport ceil_div, round_up
 from fastconv._shared.tensor cimport D, H, N, W
 from fastconv._shared.word cimport Word, skip
@@ -13,6 +14,8 @@ from .direct cimport KC, DirectRoute, Pass
 from .schedule cimport SLIDING_ROWS, Schedule, all_positions, taps_in_a_sum
 from .sliding cimport Chain, SlidingPlane, slide, start_slide
 from .weights cimport WeightLayout
+
+cdef double PLANE_COST = 30  # of starting on a plane
 
 
 cdef class DepthwisePlanes(DirectRoute):
@@ -31,8 +34,11 @@ cdef class DepthwisePlanes(DirectRoute):
     cdef double arithmetic(self, const Convolution* conv, Schedule* plan) noexcept nogil:
         cdef double rows = <double>round_up(plan.block[H], SLIDING_ROWS) / plan.block[H]
         cdef double vectors = <double>ceil_div(plan.block[W], conv.word.lanes) / plan.block[W]
-        vectors *= rows * all_positions(plan)
-        return vectors * conv.groups * (conv.inputs * taps_in_a_sum(conv, plan) + 2)
+        cdef double per_pixel = vectors * rows * (conv.inputs * taps_in_a_sum(conv, plan) + 2)
+        if plan.block[W] < conv.word.lanes:  # in the copy to the strip, and in the tile
+            per_pixel += 2 * partial_store_cost(plan.block[W], conv.word) / plan.block[W]
+        per_pixel += PLANE_COST / (plan.block[H] * plan.block[W])
+        return per_pixel * all_positions(plan) * conv.groups
 
     cdef Py_ssize_t list_bytes(self, const Convolution* conv, const Schedule* plan) noexcept nogil:
         return min(conv.inputs * kernel_size(conv), <Py_ssize_t>KC) * sizeof(Chain)

@@ -32,6 +32,7 @@ cdef enum:
     TASK_ROWS = 64
     ENOUGH_ROWS = 24  # phases stop being joined once A has this many rows
     LONG_K = 32
+    RUN_COST = 100  # of starting a product
 
 # A block's positions as runs of consecutive words. The inner axes may be joined into one run.
 ctypedef struct PixelRuns:
@@ -74,14 +75,17 @@ cdef class PixelLanes(DirectRoute):
         # Loads that straddle cache lines are slow, the more so the fewer rows share them.
         cdef double per_row = max(1.15 if kernel_size(conv) > phases else 1.0, 1.7 / rows)
         cdef double per_vector = per_row * (conv.inputs * taps_in_a_sum(conv, plan) + SUM_COST)
-        cdef double through_halo = vectors_in(runs_of(plan, plan.block, conv.word, True), conv.word)
-        cdef double exact = vectors_in(runs_of(plan, plan.block, conv.word, False), conv.word)
+        cdef PixelRuns joined = runs_of(plan, plan.block, conv.word, True)
+        cdef PixelRuns apart = runs_of(plan, plan.block, conv.word, False)
+        cdef double through_halo = vectors_in(joined, conv.word)
+        cdef double exact = vectors_in(apart, conv.word)
         plan.sums_in_place = not (conv.interleaved or conv.converts_out) and (
             conv.axes[W].out_stride == phases == 1
             and (exact - through_halo) * per_vector <= COPY_COST * through_halo
         )
-        cdef double vectors = exact if plan.sums_in_place else through_halo
-        return blocks * vectors * per_vector * conv.groups * conv.outputs * phases
+        cdef PixelRuns runs = apart if plan.sums_in_place else joined
+        cdef double cost = vectors_in(runs, conv.word) * per_vector + runs.count * RUN_COST / rows
+        return blocks * cost * conv.groups * conv.outputs * phases
 
     cdef Py_ssize_t list_bytes(self, const Convolution* conv, const Schedule* plan) noexcept nogil:
         cdef Py_ssize_t rows = plan.block[C] * band_phases(plan)

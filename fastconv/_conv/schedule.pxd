@@ -101,10 +101,11 @@ cdef inline Py_ssize_t position_pitch(const Schedule* plan, int axis) noexcept n
 
 
 cdef inline StripAxis strip_axis(
-    const Phases* axis, Py_ssize_t positions, Py_ssize_t taps, bint pixels_in_lanes
+    const Phases* axis, Py_ssize_t positions, Py_ssize_t taps, Py_ssize_t longest_stride
 ) noexcept nogil:
+    """Up to the `longest_stride`, the strip holds every input that the block spans."""
     cdef Py_ssize_t stride = axis.in_stride, period = 1, shift = axis.dilation, common
-    if axis.dilation == 1 and (stride == 1 or (stride <= taps and not pixels_in_lanes)):
+    if axis.dilation == 1 and stride <= max(longest_stride, 1):
         return StripAxis(1, (positions - 1) * stride + taps, 1, stride, 1, 1, 0, 0)
     common = gcd(stride, axis.dilation)
     period, shift = stride // common, axis.dilation // common
@@ -119,13 +120,16 @@ cdef inline void lay_out_strip(const Convolution* conv, Schedule* plan) noexcept
     """The strip is [channel][segments][batch][cells] if planar. Otherwise channels come last."""
     cdef Py_ssize_t channels = plan.block[C] if plan.per_channel else plan.chunk[C]
     cdef Py_ssize_t pitch = 1 if plan.planar_strip else plan.groups * channels
+    cdef Py_ssize_t taps, longest_stride
     cdef int axis
     if pitch % 256 == 0 and not plan.pixels_in_lanes:
         pitch = spaced(pitch)
     for axis in range(W, C, -1):
-        plan.strip[axis] = strip_axis(
-            &conv.axes[axis], plan.block[axis], plan.chunk[axis], plan.pixels_in_lanes
-        )
+        taps = plan.chunk[axis]
+        longest_stride = 1 if plan.pixels_in_lanes else taps
+        if axis == W and not (conv.interleaved or plan.pixels_in_lanes):
+            longest_stride = 4 * taps - 3  # a row copies as quickly as a quarter of its cells
+        plan.strip[axis] = strip_axis(&conv.axes[axis], plan.block[axis], taps, longest_stride)
         plan.strip[axis].pitch = pitch
         pitch *= plan.strip[axis].length
     plan.strip[N] = StripAxis(1, plan.block[N], 1, 1, 1, 1, 0, pitch)
@@ -138,12 +142,14 @@ cdef inline void lay_out_strip(const Convolution* conv, Schedule* plan) noexcept
     plan.strip_words = plan.groups * plan.strip_group_pitch if plan.planar_strip else pitch
 
 
-cdef inline void lay_out_sums(Schedule* plan) noexcept nogil:
-    """Planar sums are [channel][phases][positions], with the strip's pitches between positions.
+cdef inline void lay_out_sums(const Convolution* conv, Schedule* plan) noexcept nogil:
+    """Planar sums are planes of positions, with the strip's pitches, one for each channel and
+    phase. Those two are in the output's order, so that one transposition interleaves both.
 
-    Interleaved ones lie as the output does.
+    Interleaved sums lie as an interleaved output does.
     """
-    cdef Py_ssize_t pitch = 1 if plan.planar_sums else plan.groups * plan.block[C]
+    cdef bint channels_inside = conv.interleaved or not plan.planar_sums
+    cdef Py_ssize_t channels = plan.groups * plan.block[C], pitch = 1
     cdef int axis
     if plan.planar_sums:
         for axis in range(AXES):
@@ -151,14 +157,14 @@ cdef inline void lay_out_sums(Schedule* plan) noexcept nogil:
                 plan.sums_pitches[axis] = plan.strip[axis].pitch
                 pitch += (plan.block[axis] - 1) * plan.strip[axis].pitch
         pitch = spaced(pitch)
+    if channels_inside:
+        plan.sums_pitches[C], pitch = pitch, pitch * channels
     for axis in range(W, C, -1):
-        plan.phase_pitches[axis] = pitch
-        pitch *= plan.band[axis]
+        plan.phase_pitches[axis], pitch = pitch, pitch * plan.band[axis]
         if not plan.planar_sums:
-            plan.sums_pitches[axis] = pitch
-            pitch *= plan.block[axis]
-    plan.sums_pitches[C if plan.planar_sums else N] = pitch
+            plan.sums_pitches[axis], pitch = pitch, pitch * plan.block[axis]
+    if not channels_inside:
+        plan.sums_pitches[C], pitch = pitch, pitch * channels
     if not plan.planar_sums:
-        plan.sums_pitches[C] = 1
-    plan.sums_group_pitch = plan.block[C] * plan.sums_pitches[C]
-    plan.sums_words = pitch * (plan.groups * plan.block[C] if plan.planar_sums else plan.block[N])
+        plan.sums_pitches[N], pitch = pitch, pitch * plan.block[N]
+    plan.sums_group_pitch, plan.sums_words = plan.block[C] * plan.sums_pitches[C], pitch

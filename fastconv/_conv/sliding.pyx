@@ -66,9 +66,13 @@ cdef inline void slide_tiles(
     const SlidingPlane* plane, const number* like, bint per_lane
 ) noexcept nogil:
     cdef Py_ssize_t step = lanes(like) % plane.period, row, column, channel
+    # A last vector that overlaps the one before it is cheaper than a partial store.
+    cdef bint overlaps = not (per_lane or plane.accumulate) and plane.columns > lanes(like)
+    cdef Py_ssize_t last = plane.columns - lanes(like) if overlaps else plane.columns
     for row from 0 <= row < plane.rows by SLIDING_ROWS:
         channel = 0
         for column from 0 <= column < plane.columns by lanes(like):
+            column = min(column, last)
             slide_tile(
                 plane, <const number*>plane.strip + row * plane.strip_pitch + column,
                 <number*>plane.sums + row * plane.sums_pitch + column, channel,

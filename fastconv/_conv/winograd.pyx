@@ -137,7 +137,7 @@ cdef class WinogradCall:
             layout.band[axis], layout.joined[axis] = along.count, 1
             layout.chunk[axis] = padded_taps(along, self.plan.pieces[axis])
         lay_out_strip(self.conv, layout)
-        lay_out_sums(layout)
+        lay_out_sums(self.conv, layout)
 
     cdef void locate(self, Py_ssize_t block, Range* outputs) noexcept nogil:
         """Find a block's outputs, in all channels of its group."""
