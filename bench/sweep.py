@@ -12,11 +12,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import fastconv
 from bench import machine, timing
 from bench.contenders import Call as Prepared
 from bench.contenders.fastconv import prepare
-from bench.kinds import Sample, Workload
+from bench.kinds import Conv, ConvTranspose, Sample, Workload
 from bench.series import FAMILIES, Call
 
 FIXED_SECONDS = 10e-6
@@ -49,6 +51,9 @@ class Sweep:
         call = prepare(workload, inputs, self.threads)
         result = call()
         moved = workload.bytes_moved(inputs, (result,))
+        if isinstance(workload, Conv) and not isinstance(workload, ConvTranspose):
+            read = np.minimum(np.divide(workload.weight[2:], workload.per_axis("stride", 1)), 1)
+            moved -= inputs[0].nbytes * (1 - read.prod())  # a long stride skips cells
         if isinstance(workload, Sample):
             moved += TAPS[workload.mode] * result.size * 4  # each tap is gathered into a lane
         peak = self.peak * machine.relative_peak(workload.dtype, fastconv.get_isa())
