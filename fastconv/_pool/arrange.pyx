@@ -7,11 +7,11 @@ an index, so indices and ties stay those of the user's order.
 
 from fastconv._shared.scratch cimport budget
 from fastconv._shared.sizes cimport Range, floor_div, gcd, magnitude
-from fastconv._shared.tensor cimport AXES, D, Tensor
+from fastconv._shared.tensor cimport AXES, D, Tensor, swap_axes
 
 from .axis cimport (
-    CHANNELS, COLUMNS, DEPTH, PLANES, ROWS, SLIDING, ListedWindow, is_global, is_kept, last_start,
-    most_taps, plain_axis, span_of, taps_below
+    CHANNELS, COLUMNS, DEPTH, PLANES, ROWS, SLIDING, ListedWindow, is_global, is_kept, is_padded,
+    last_start, most_taps, plain_axis, span_of, taps_below
 )
 from .loops cimport vector_bytes
 from .plan cimport ARRAYS, INDICES, OUT, X
@@ -54,6 +54,7 @@ cdef void arrange_axes(PoolPlan* plan, const PoolAxis* canonical) noexcept:
         dimensions[place] = dimension
         count += 1
     place_dimensions(plan, dimensions, merge_dimensions(plan, dimensions, count))
+    dilate_over_steps(plan)
 
 
 cdef bint lies_inside(const Dimension* a, const Dimension* b) noexcept:
@@ -132,17 +133,6 @@ cdef bint continues(const Dimension* inner, const Dimension* outer, int arrays) 
     )
 
 
-cdef bint has_longer_rows(
-    const PoolAxis* depth, const PoolAxis* rows, const PoolAxis* columns
-) noexcept:
-    """Whether the rows should be reduced first, since only that axis's halo needs no scratch."""
-    cdef double halo = most_taps(rows) // rows.stride
-    return (
-        not is_kept(depth) and halo > most_taps(depth) // depth.stride
-        and halo * most_taps(columns) >= budget(WIDE_HALO_CELLS)
-    )
-
-
 cdef void place_dimensions(PoolPlan* plan, const Dimension* dimensions, int count) noexcept:
     """Give each dimension, from the innermost, one of the kernel's axes."""
     cdef Dimension unit = Dimension(plain_axis(1, 1), [0, 0, 0], False)
@@ -167,8 +157,6 @@ cdef void place_dimensions(PoolPlan* plan, const Dimension* dimensions, int coun
         plane_bytes * placed[PLANES].axis.size < FEW_BYTES
     ):
         items, placed[PLANES] = placed[PLANES], items  # a block holds planes of only one item
-    if has_longer_rows(&placed[DEPTH].axis, &placed[ROWS].axis, &placed[COLUMNS].axis):
-        placed[DEPTH], placed[ROWS] = placed[ROWS], placed[DEPTH]
 
     cdef Tensor* tensor
     plan.items = items.axis.size
@@ -183,6 +171,38 @@ cdef void place_dimensions(PoolPlan* plan, const Dimension* dimensions, int coun
             tensor.strides[CHANNELS] = tensor.format.size
         if tensor.shape[COLUMNS] <= 1:
             tensor.strides[COLUMNS] = tensor.shape[CHANNELS] * tensor.strides[CHANNELS]
+
+
+cdef void dilate_over_steps(PoolPlan* plan) noexcept:
+    """Read a row of every other pixel in place, as a dense one under dilated windows.
+
+    The loops then work on the gaps too, which beats a stage only for short windows side by side.
+    """
+    cdef Tensor* x = &plan.arrays[X]
+    cdef PoolAxis* axis = &plan.axes[COLUMNS]
+    cdef Py_ssize_t pixel = x.shape[CHANNELS] * x.strides[CHANNELS]
+    if (
+        x.strides[COLUMNS] == 2 * pixel < vector_bytes and x.strides[CHANNELS] == x.format.size
+        and x.format.native and axis.spacing == SLIDING and axis.kernel == axis.stride == 2
+        and axis.dilation == 1 and not is_padded(axis) and not plan.has_indices
+    ):
+        axis.size, axis.begin = 2 * axis.size - 1, 2 * axis.begin
+        axis.stride, axis.dilation, axis.counted = 4, 2, Range(0, axis.size)
+        x.shape[COLUMNS], x.strides[COLUMNS] = axis.size, pixel
+
+
+cdef void put_widest_halo_first(PoolPlan* plan) noexcept:
+    """Swap the depth with the rows if these gain more: only the first halo needs no scratch."""
+    cdef PoolAxis* axes = plan.axes
+    cdef double halo = most_taps(&axes[ROWS]) // axes[ROWS].stride
+    cdef int array
+    if (
+        not is_kept(&axes[DEPTH]) and halo > most_taps(&axes[DEPTH]) // axes[DEPTH].stride
+        and halo * most_taps(&axes[COLUMNS]) >= budget(WIDE_HALO_CELLS)
+    ):
+        axes[DEPTH], axes[ROWS] = axes[ROWS], axes[DEPTH]
+        for array in range(ARRAYS):
+            swap_axes(&plan.arrays[array], DEPTH, ROWS)
 
 
 # A dilated window reads one subimage of the cells: those with one remainder modulo the dilation.

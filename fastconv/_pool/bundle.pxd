@@ -6,11 +6,12 @@ from libc.stdint cimport uint8_t
 
 from fastconv._shared.sizes cimport CACHE_LINE
 from fastconv._simd.reduce cimport (
-    Bytes, combine, finish, finish_low, load_before, neutral, reduction, store_first
+    Bytes, combine, finish, finish_low, load_before, neutral, store_first
 )
 from fastconv._simd.vec cimport SIMD_BYTES, load, prefetch, store
 
 from .loops cimport LoopArgs
+from .reduction cimport reduction
 from .sweep cimport SOURCE, TARGET, Runs, run_at
 
 cdef enum:

@@ -2,7 +2,7 @@
 #
 # Each is empty for the dtypes that are never summed in its type.
 
-from libc.math cimport NAN, ilogb
+from libc.math cimport NAN, fabs, ilogb, rint
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from fastconv._core.dtypes cimport real, storage
@@ -133,23 +133,33 @@ cdef inline int128_t divide_to_even(int128_t total, int128_t count) noexcept nog
     return -quotient if total < 0 else quotient
 
 
+cdef inline bint rounds_surely(double quotient) noexcept nogil:
+    """Whether it is further from a tie than the error of three roundings."""
+    return fabs(quotient - rint(quotient)) + fabs(quotient) * 1e-15 < 0.5
+
+
 cdef inline void divide_exact_sums(
-    const int128_t* sums, storage* target, Py_ssize_t length, Divisor divisor
+    const void* sums, Py_ssize_t word_bytes, storage* target, Py_ssize_t length, Divisor divisor
 ) noexcept nogil:
-    cdef int128_t values = <int128_t>1 << (8 * sizeof(storage)), low, high, mean
-    cdef double columns = 1, count
+    """Divide integers of 8 or 16 bytes. Doubles settle all quotients that are far from a tie."""
+    cdef int128_t values = <int128_t>1 << (8 * sizeof(storage)), low, high, total, mean
+    cdef double columns = 1, count, quotient
     cdef Py_ssize_t x
     if not (storage is Half or storage is BFloat16 or storage is float or storage is double):
         low = 0 if <storage>-1 > 0 else -values // 2
         high = low + values - 1
         for x in range(length):
+            total = (<const int64_t*>sums)[x] if word_bytes == 8 else (<const int128_t*>sums)[x]
             if divisor.columns:
                 columns = (<const double*>divisor.columns)[x]
             count = divisor.count * columns
-            if count == 0 or abs(divisor.override or count) > 1e37:  # far above any sum
+            quotient = <int64_t>total / (divisor.override or count)
+            if count == 0 or fabs(divisor.override or count) > 1e37:  # far above any sum
                 mean = 0
+            elif total == <int64_t>total and rounds_surely(quotient):
+                mean = <int64_t>rint(quotient)
             elif divisor.override:
-                mean = divide_to_even(sums[x], <int128_t>divisor.override)
+                mean = divide_to_even(total, <int128_t>divisor.override)
             else:
-                mean = divide_to_even(sums[x], <int128_t>divisor.count * <int128_t>columns)
+                mean = divide_to_even(total, <int128_t>divisor.count * <int128_t>columns)
             target[x] = <storage>(low if mean < low else high if mean > high else mean)

@@ -23,7 +23,7 @@ are words already, the first pass reads x and the last one writes the result.
 
 Before that, `arrange` puts the axes in memory order, `planner` chooses the words and the routes,
 and `blocking` or `slabs` the sizes. `blocks` then runs the tasks, each with a thread's `worker`.
-`outsized.py` turns the largest 3-D windows into several calls.
+`rounds` turns the largest 3-D windows into several smaller poolings.
 """
 
 from cpython.bytearray cimport PyByteArray_AS_STRING
@@ -33,7 +33,7 @@ from libc.string cimport memset
 from fastconv._core cimport dtypes
 from fastconv._shared.handover cimport tensor_of, window_of
 from fastconv._shared.sizes cimport Range, ceil_div
-from fastconv._shared.tensor cimport AXES, D
+from fastconv._shared.tensor cimport AXES
 from fastconv._shared.window cimport Window
 
 from .arrange cimport arrange_axes, count_subimages, take_subimage
@@ -41,6 +41,7 @@ from .axis cimport ADAPTIVE, CHANNELS, DEPTH, LISTED, SLIDING, ListedWindow, Poo
 from .blocks cimport run_blocks
 from .plan cimport INDICES, OUT, X, PoolPlan
 from .planner cimport make_plan
+from .rounds cimport needs_rounds, run_rounds
 
 from .planner import ROUTES  # no-cython-lint
 
@@ -53,18 +54,17 @@ def pool(
     const uint8_t[:, :, :, :, :] out, int out_type,
     tuple windows, bint ignore_nan,
     bint minimises=False, bint averages=False, bint counts_padding=False, double divisor=0,
-    const uint8_t[:, :, :, :, :] indices=None, int indices_type=0, Py_ssize_t layers=1,
+    const uint8_t[:, :, :, :, :] indices=None, int indices_type=0,
 ):
     """Pool `x` into `out`, which is not empty. A `divisor` of 0 divides by the count.
 
-    There is a `Window` for each of the last axes, or none for an adaptive pooling. The integers
-    of an image may each be the sum of several `layers` of a volume, which an average counts.
+    There is a `Window` for each of the last axes, or none for an adaptive pooling.
     """
     cdef PoolPlan plan
     memset(&plan, 0, sizeof(plan))
     plan.arrays[X], plan.arrays[OUT] = tensor_of(x, x_type), tensor_of(out, out_type)
     plan.averages, plan.divisor, plan.has_indices = averages, divisor, indices is not None
-    plan.minimises = minimises
+    plan.minimises, plan.element, plan.cells_per_word = minimises, plan.arrays[X].format, 1
     plan.ignore_nan = ignore_nan and plan.arrays[X].format.code <= dtypes.DOUBLE
     if plan.has_indices:
         plan.arrays[INDICES] = tensor_of(indices, indices_type)
@@ -77,8 +77,6 @@ def pool(
             axes[along] = adaptive_axis(x.shape[along], out.shape[along])
         else:
             axes[along] = sliding_axis(windows[along - first_windowed], counts_padding, tables)
-    if layers > 1:
-        axes[D] = PoolAxis(SLIDING, 1, 1, layers, layers, 1, 0, Range(0, layers), NULL, 0)
     arrange_axes(&plan, axes)
     run_subimages(&plan, DEPTH)
 
@@ -96,6 +94,8 @@ cdef int run_subimages(PoolPlan* plan, int first) except -1:
             run_subimages(&part, along + 1)
         if subimages:
             return 0
+    if needs_rounds(plan):
+        return run_rounds(plan)
     make_plan(plan)
     return run_blocks(plan)
 

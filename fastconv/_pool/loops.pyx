@@ -3,9 +3,7 @@
 from libc.stdint cimport uint64_t
 
 from fastconv._simd cimport reduce as by
-from fastconv._simd.reduce cimport (
-    MaxInt128, SumFloat32, SumInt32, SumInt128, divisors_of, reduction
-)
+from fastconv._simd.reduce cimport MaxInt128, SumFloat32, SumInt32, SumInt128, divisors_of
 from fastconv._simd.vec cimport SIMD_BYTES, Vec, splat, store
 
 from . cimport plan
@@ -14,6 +12,7 @@ from .pixel_loops cimport (
     compact_runs, halve_long_runs, halve_short_runs, is_long_window, pad_runs, spread_runs
 )
 from .prefix_loop cimport accumulate_runs
+from .reduction cimport SumInt64, reduction
 from .sweep cimport Runs, next_runs
 from .word_loops cimport (
     fold_few_taps, fold_three_rows, is_three_rows, reduce_long_runs, reduce_short_runs,
@@ -49,6 +48,8 @@ cdef void run_loop(Reduction how, const LoopArgs* args, Sweep* sweep) noexcept n
         run_sweep(args, sweep, <by.SumInt16*>NULL)
     elif how == plan.SUM_INT32:
         run_sweep(args, sweep, <by.SumInt32*>NULL)
+    elif how == plan.SUM_INT64:
+        run_sweep(args, sweep, <SumInt64*>NULL)
     elif how == plan.SUM_INT128:
         run_sweep(args, sweep, <by.SumInt128*>NULL)
     elif how == plan.SUM_FLOAT32:
@@ -128,7 +129,7 @@ cdef inline bint run_unrolled(Runs runs, const LoopArgs* args, const reduction* 
     """Run a loop that is made for this number of taps, and tell whether there is one."""
     if reduction is MaxInt128 or reduction is SumInt128:
         return False  # their arithmetic costs far more than a loop's branches
-    elif reduction is SumInt32:
+    elif reduction is SumInt32 or reduction is SumInt64:
         return False  # too rare with few taps to repay the code
     else:
         if args.taps.count == 1:

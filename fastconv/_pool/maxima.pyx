@@ -15,7 +15,7 @@ from fastconv._simd.vec cimport (
 )
 
 from .axis cimport CHANNELS, COLUMNS
-from .plan cimport ORDERED, X, flip_of
+from .plan cimport ORDERED, flip_of
 from .sweep cimport (
     EXTRA, SOURCE, TARGET, Runs, Sweep, next_runs, run_at, start_sweep, take_pixels_as_elements
 )
@@ -47,7 +47,7 @@ ctypedef struct RunIndices:
 
 
 cdef SortOrder sort_order(const PoolPlan* plan) noexcept nogil:
-    cdef Format format = plan.arrays[X].format
+    cdef Format format = plan.element
     cdef int64_t sign = <int64_t>(~<uint64_t>0 << (8 * format.size - 1)), infinity = 0
     if format.code == dtypes.HALF:
         infinity = 0x7C00

@@ -9,7 +9,7 @@ from fastconv._shared.tensor cimport Format, narrow
 from fastconv._simd.convert cimport BFloat16, Half
 from fastconv._simd.vec cimport lanes
 
-from .axis cimport CHANNELS, COLUMNS, DEPTH, ROWS, PoolAxis, count_at, int128_t, next_equal_counts
+from .axis cimport CHANNELS, COLUMNS, DEPTH, ROWS, PoolAxis, count_at, next_equal_counts
 from .division cimport (
     Divisor, divide_exact_sums, divide_float_sums, divide_int16_sums, divide_int32_sums,
     divide_plain_sums
@@ -31,9 +31,9 @@ cdef void write_means(
     cdef Range depths = Range(0, 0), rows
     cdef Tensor counts, some_sums, some_means
     cdef const Tensor* by_column = NULL
-    cdef double across = 1, count
+    cdef double across = worker.plan.cells_per_word, count
     if next_equal_counts(&axes[COLUMNS], outputs[COLUMNS], depths).count == sums.shape[COLUMNS]:
-        across = count_at(&axes[COLUMNS], outputs[COLUMNS].first)
+        across *= count_at(&axes[COLUMNS], outputs[COLUMNS].first)
     else:
         counts = column_counts(worker, outputs[COLUMNS], outputs[CHANNELS].count)
         by_column = &counts
@@ -149,4 +149,4 @@ cdef void divide_runs(
         elif plan.reduction == SUM_FLOAT64:
             divide_float_sums(<const double*>sums, means, length, divisor, plan.ignore_nan)
         else:
-            divide_exact_sums(<const int128_t*>sums, means, length, divisor)
+            divide_exact_sums(sums, plan.word_bytes, means, length, divisor)

@@ -4,7 +4,7 @@ from libc.stdint cimport int8_t, uint8_t
 
 from fastconv._simd.convert cimport load_as, store_as, store_up_to
 from fastconv._simd.reduce cimport (
-    Bytes, SumFloat32, combine, halved, load_before, move_elements, neutral, reduction, store_first
+    Bytes, SumFloat32, combine, halved, load_before, move_elements, neutral, store_first
 )
 from fastconv._simd.vec cimport (
     SIMD_BYTES, Mask, Vec, iota, lanes, less, load, prefetch, select, splat, store, zeros
@@ -15,6 +15,7 @@ from .bundle cimport (
     reduce_taps, spaced_bundle, store_totals
 )
 from .loops cimport LoopArgs
+from .reduction cimport reduction
 from .sweep cimport SOURCE, TARGET, Runs, run_at
 
 cdef enum:

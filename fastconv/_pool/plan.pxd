@@ -27,7 +27,13 @@ cdef enum Encoding:
 cdef enum Reduction:
     MAX_UINT8, MIN_UINT8, MAX_FLOAT32, MIN_FLOAT32
     EXTREME_INT8, EXTREME_INT16, EXTREME_INT32, EXTREME_INT64, MAX_INT128, EXTREME_FLOAT64
-    SUM_INT16, SUM_INT32, SUM_INT128, SUM_FLOAT32, SUM_FLOAT64
+    SUM_INT16, SUM_INT32, SUM_INT64, SUM_INT128, SUM_FLOAT32, SUM_FLOAT64
+
+# A whole pooling, or one of the two steps of a round in `rounds.pyx`.
+cdef enum Step:
+    WHOLE_POOLING
+    TO_WORDS  # the result is left as words
+    FROM_WORDS  # x holds words already
 
 # The bytes that one thread needs for each of the pieces of scratch in `PoolWorker`.
 ctypedef struct PieceSizes:
@@ -37,6 +43,9 @@ ctypedef struct PoolPlan:
     # What was asked for.
     bint averages, minimises, has_indices, ignore_nan
     double divisor  # 0 unless it overrides the count
+    Format element  # of the caller's x
+    Step step
+    double cells_per_word  # those that a word of x stands for, in an average's count
 
     # The arrays, from `arrange.pyx`. Batch and channels that cannot be one axis make `items`.
     Tensor arrays[ARRAYS]
@@ -83,7 +92,7 @@ cdef inline Py_ssize_t count_bytes(const PoolPlan* plan) noexcept nogil:
 
 cdef inline int64_t flip_of(const PoolPlan* plan) noexcept nogil:
     """The bits to flip in a sign-extended element, so that the wanted one is the signed maximum."""
-    cdef Format format = plan.arrays[X].format
+    cdef Format format = plan.element
     cdef int64_t sign = <int64_t>(~<uint64_t>0 << (8 * format.size - 1))
     cdef int64_t reversal = sign if format.code <= DOUBLE else 1 if format.code == BOOL else -1
     return (sign if format.code >= UINT8 else 0) ^ (reversal if plan.minimises else 0)
@@ -91,12 +100,17 @@ cdef inline int64_t flip_of(const PoolPlan* plan) noexcept nogil:
 
 cdef inline bint needs_finish(const PoolPlan* plan) noexcept nogil:
     """Whether plain totals differ from results: sums are divided, and bools are made 0 or 1."""
-    return plan.averages or plan.arrays[X].format.code == BOOL
+    return plan.step != TO_WORDS and (plan.averages or plan.element.code == BOOL)
+
+
+cdef inline bint has_words(const PoolPlan* plan) noexcept nogil:
+    """Whether the elements of x are words as they are."""
+    return plan.encoding == PLAIN or plan.step == FROM_WORDS
 
 
 cdef inline bint needs_x_stage(const PoolPlan* plan) noexcept nogil:
     """Whether elements may pass through `PoolWorker.x_stage` on their way to becoming words."""
-    return plan.encoding != PLAIN and (plan.stages_x or plan.ignore_nan)
+    return not has_words(plan) and (plan.stages_x or plan.ignore_nan)
 
 
 cdef inline double window_taps(const PoolPlan* plan) noexcept nogil:
@@ -118,7 +132,7 @@ cdef inline bint has_one_divisor(const PoolPlan* plan) noexcept nogil:
 
 cdef inline double divisor_at(const PoolPlan* plan, const Range* outputs) noexcept nogil:
     """The divisor of the first of some outputs: NaN if its window counts nothing."""
-    cdef double count = 1
+    cdef double count = plan.cells_per_word
     cdef int along
     if not plan.averages:
         return 1

@@ -1,3 +1,3 @@
 from .plan cimport PoolPlan
 
-cdef int make_plan(PoolPlan* plan) except -1
+cdef int make_plan(PoolPlan* plan, const PoolPlan* model=*) except -1

@@ -6,13 +6,14 @@ from libc.stdint cimport uint64_t
 from fastconv._core cimport dtypes
 from fastconv._shared.tensor cimport AXES, Format, Tensor
 
+from .arrange cimport put_widest_halo_first
 from .axis cimport CHANNELS, COLUMNS, DEPTH, LISTED, is_kept, most_taps
 from .blocking cimport cut_blocks
 from .loops cimport MOST_LISTED_TAPS, vector_bytes
 from .plan cimport (
     EXTREME_FLOAT64, EXTREME_INT8, INDICES, KEYS, MAX_FLOAT32, MAX_UINT8, MIN_FLOAT32, MIN_UINT8,
-    ORDERED, OUT, PLAIN, SUM_FLOAT32, SUM_FLOAT64, SUM_INT16, SUM_INT32, SUM_INT128, WIDENED, X,
-    Encoding, Reduction, flip_of, needs_finish, window_taps
+    ORDERED, OUT, PLAIN, SUM_FLOAT32, SUM_FLOAT64, SUM_INT16, SUM_INT32, SUM_INT64, SUM_INT128,
+    TO_WORDS, WIDENED, X, Encoding, Reduction, flip_of, has_words, needs_finish, window_taps
 )
 from .route cimport PoolRoute, is_narrow_row
 from .slabs cimport cut_slabs
@@ -34,21 +35,29 @@ cdef enum:
     MANY_TAPS = 1 << 18  # in all. A window of more gets shorter sums, since their errors add up
 
 
-cdef int make_plan(PoolPlan* plan) except -1:
+cdef int make_plan(PoolPlan* plan, const PoolPlan* model=NULL) except -1:
+    """The step of a round is given a `model`, whose words it takes."""
     cdef int along
+    put_widest_halo_first(plan)
     plan.first = plan.last = 0
     for along in range(DEPTH, CHANNELS):
         if not is_kept(&plan.axes[along]) or (along == COLUMNS and not plan.first):
             plan.first, plan.last = plan.first or along, along
     choose_stages(plan)
-    if not plan.averages:
+    if model:
+        use_words(plan, model.encoding, model.reduction, model.lane_bytes)
+        plan.word_bytes, plan.flip = model.word_bytes, model.flip
+    elif not plan.averages:
         choose_max_words(plan)
     elif is_float(plan.arrays[X].format):
         choose_float_sums(plan, plan.arrays[X].format.size <= 4 and suits_float32(plan))
     else:
         choose_integer_sums(plan)
+    plan.longest_sum = LONGEST_SUM
+    if summed_cells(model if model else plan) >= MANY_TAPS and plan.element.size == 4:
+        plan.longest_sum = MOST_LISTED_TAPS
     choose_routes(plan)
-    if plan.reduction == SUM_FLOAT32 and is_float(plan.arrays[X].format) and sums_too_long(plan):
+    if not model and sums_too_long(plan):
         choose_float_sums(plan, False)
         choose_routes(plan)
 
@@ -59,12 +68,12 @@ cdef int make_plan(PoolPlan* plan) except -1:
     for along in range(DEPTH, CHANNELS):
         if plan.routes[along]:
             (<PoolRoute>plan.routes[along]).runs += 1
-    plan.last_pass_writes = plan.encoding == PLAIN and (
+    plan.last_pass_writes = (plan.encoding == PLAIN or plan.step == TO_WORDS) and (
         not needs_finish(plan) or (<PoolRoute>plan.routes[plan.last]).can_finish(plan)
     )
     if plan.encoding == PLAIN and has_plain_rows(&plan.arrays[X]):
         plan.stages_x = False  # the loops load plain words as bytes, so they need no alignment
-    plan.reads_x = not plan.stages_x and (plan.encoding == PLAIN or first_route.converts)
+    plan.reads_x = not plan.stages_x and (has_words(plan) or first_route.converts)
     if first_route is CHUNKED:
         cut_slabs(plan)
     else:
@@ -139,8 +148,12 @@ cdef void choose_max_words(PoolPlan* plan) noexcept:
         use_max_words(plan, PLAIN, format.size)
 
 
+cdef double summed_cells(const PoolPlan* plan) noexcept:
+    return window_taps(plan) * plan.cells_per_word
+
+
 cdef double largest_divisor(const PoolPlan* plan) noexcept:
-    cdef double count = 1
+    cdef double count = plan.cells_per_word
     cdef int along
     for along in range(DEPTH, CHANNELS):
         count *= INFINITY if plan.axes[along].spacing == LISTED else plan.axes[along].kernel
@@ -149,8 +162,8 @@ cdef double largest_divisor(const PoolPlan* plan) noexcept:
 
 cdef bint suits_float32(const PoolPlan* plan) noexcept:
     """NaNs are counted in the type of the sum, and that count must be exact."""
-    cdef double most = 2.0**22 if plan.ignore_nan else 2.0**40
-    return max(largest_divisor(plan), window_taps(plan)) <= most
+    cdef double most = 2.0**24 if plan.ignore_nan else 2.0**40
+    return max(largest_divisor(plan), summed_cells(plan)) <= most
 
 
 cdef void choose_float_sums(PoolPlan* plan, bint single) noexcept:
@@ -161,10 +174,13 @@ cdef void choose_float_sums(PoolPlan* plan, bint single) noexcept:
 
 
 cdef bint sums_too_long(const PoolPlan* plan) noexcept:
+    cdef double leeway = 1 if plan.element.size == 4 else 16  # a 16-bit result hides more error
     cdef int along
+    if plan.reduction != SUM_FLOAT32 or not is_float(plan.element):
+        return False
     for along in range(DEPTH, CHANNELS):
         if plan.routes[along]:
-            if most_taps(&plan.axes[along]) > (<PoolRoute>plan.routes[along]).longest_sum:
+            if most_taps(&plan.axes[along]) > leeway * (<PoolRoute>plan.routes[along]).longest_sum:
                 return True
     return False
 
@@ -172,9 +188,11 @@ cdef bint sums_too_long(const PoolPlan* plan) noexcept:
 cdef void choose_integer_sums(PoolPlan* plan) noexcept:
     """Take the narrowest type that sums exactly, and in which no quotient passes for a tie."""
     cdef int size = plan.arrays[X].format.size
-    cdef double total = window_taps(plan) * 2.0 ** (8 * size)
+    cdef double total = summed_cells(plan) * 2.0 ** (8 * size)
     cdef double largest = max(total, largest_divisor(plan))
-    if size == 8 or largest > 2.0**52:
+    if size == 4 and largest > 2.0**52 and total <= 2.0**63:
+        use_words(plan, WIDENED, SUM_INT64, 8)
+    elif size == 8 or largest > 2.0**52:
         use_words(plan, WIDENED, SUM_INT128, 16)
     elif size == 4 or total > 2.0**31:
         use_words(plan, WIDENED, SUM_FLOAT64, 8)
@@ -193,7 +211,6 @@ cdef int choose_routes(PoolPlan* plan) except -1:
     cdef PoolRoute route
     cdef double cost, least
     cdef int along
-    plan.longest_sum = LONGEST_SUM if window_taps(plan) < MANY_TAPS else MOST_LISTED_TAPS
     plan.pads_rows = False
     for along in range(AXES):
         plan.routes[along] = NULL

@@ -8,17 +8,10 @@ import numpy as np
 from fastconv._core.arguments import as_flag, as_int, freeze, spread
 from fastconv._core.arrays import as_array, deliver
 from fastconv._core.buffers import canonical
-from fastconv._core.dtypes import Array, DType, native, type_code
+from fastconv._core.dtypes import Array, native, type_code
 from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window, as_ceil_mode, forward_windows
 from fastconv._pool.kernel import LARGEST_COUNT, pool
-from fastconv._pool.outsized import (
-    average_running_sums,
-    axis_to_defer,
-    locate_in_two_steps,
-    order_to_run,
-    pool_in_two_steps,
-)
 
 _INT64 = np.dtype(np.int64)
 
@@ -145,13 +138,12 @@ def _pool(
     if averages and dtype.kind == "b":
         raise TypeError("x has dtype bool, which has no average: pass x.astype(np.float32)")
     values = layout.destination(native(dtype), x, out, (x,))
-
-    def kernel(source: Array, target: Array, windows: Windows, divisor: int) -> None:
+    if values.size:
         pool(
-            canonical(source, layout.axes),
-            type_code(source.dtype),
-            canonical(target, layout.axes),
-            type_code(target.dtype),
+            canonical(x, layout.axes),
+            type_code(dtype),
+            canonical(values, layout.axes),
+            type_code(values.dtype),
             windows,
             ignore_nan,
             minimises,
@@ -159,24 +151,7 @@ def _pool(
             counts_padding,
             divisor,
         )
-
-    deferred = order = None
-    if len(windows) == 3 and (not averages or _means_compose(dtype, ignore_nan)):
-        deferred = axis_to_defer(windows)
-    elif len(windows) == 3:
-        order = order_to_run(x, windows, layout.axes[2:], ignore_nan)
-    if values.size and order:
-        average_running_sums((x, values), windows, layout.axes[2:], order, counts_padding, divisor)
-    elif values.size and deferred is not None:
-        pool_in_two_steps(kernel, x, values, windows, divisor, layout.axes[2:], deferred)
-    elif values.size:
-        kernel(x, values, windows, divisor)
     return values if out is None else deliver(values, out)
-
-
-def _means_compose(dtype: DType, ignore_nan: bool) -> bool:
-    """Whether a mean of means is the mean, but for a rounding as fine as that of the sums."""
-    return dtype.kind == "f" and dtype.itemsize >= 4 and not ignore_nan
 
 
 def _pool_with_indices(
@@ -185,9 +160,7 @@ def _pool_with_indices(
     (layout, windows), (values_out, indices_out) = geometry, _as_pair(out)
     values = layout.destination(native(x.dtype), x, values_out, (x,), "out[0]")
     indices = layout.destination(_INT64, x, indices_out, (x, values_out), "out[1]")
-    if values.size and len(windows) == 3 and axis_to_defer(windows) == 0:
-        locate_in_two_steps((x, values, indices), windows, layout.axes[2:], ignore_nan, minimises)
-    elif values.size:
+    if values.size:
         pool(
             canonical(x, layout.axes),
             type_code(x.dtype),

@@ -3,10 +3,11 @@
 
 from libc.stdint cimport uint8_t
 
-from fastconv._simd.reduce cimport Bytes, Shift, combine, neutral, plan_shift, reduction, shifted
+from fastconv._simd.reduce cimport Bytes, Shift, combine, neutral, plan_shift, shifted
 from fastconv._simd.vec cimport SIMD_BYTES, equal, iota, less_equal, load, prefetch, splat, store
 
 from .loops cimport LoopArgs
+from .reduction cimport reduction
 from .sweep cimport SOURCE, TARGET, Runs, run_at
 
 cdef enum:

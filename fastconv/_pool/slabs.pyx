@@ -12,14 +12,15 @@ from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, even_block
 from fastconv._shared.tensor cimport AXES
 
 from .axis cimport CHANNELS, COLUMNS, most_cells, most_taps
-from .blocking cimport BLOCK_BYTES, buffer_bytes, halve_channels, outputs_for_halo
-from .plan cimport needs_x_stage, pixel_bytes
+from .blocking cimport BLOCK_BYTES, ROUND_BYTES, buffer_bytes, halve_channels, outputs_for_halo
+from .plan cimport SUM_FLOAT32, WHOLE_POOLING, X, needs_x_stage
 from .route cimport is_narrow_row
 from .worker cimport BUFFERS
 
 cdef enum:
-    CHUNK_CELLS = 32  # a running total of so many float32 stays accurate
-    NARROW_CHUNK_BYTES = 16 << 10
+    CHUNK_CELLS = 32
+    CHUNK_BYTES = 16 << 10  # small cells make longer chunks, to outweigh a block's set-up
+    MOST_FLOAT32_CELLS = 128  # a running total of so many stays accurate
     SLICE_BYTES = 192 << 10
     CACHED_BYTES = 1 << 20  # the scratch is kept within this, if the halos allow
     MOST_BYTES = 7 << 20
@@ -28,13 +29,19 @@ cdef enum:
     INNER_PASSES = 4
 
 
+cdef Py_ssize_t room_for(const PoolPlan* plan) noexcept:
+    """The steps of a round leave room for the words between them."""
+    cdef bint is_step = plan.step != WHOLE_POOLING or plan.arrays[X].format.size != plan.element.size
+    return MOST_BYTES - is_step * <Py_ssize_t>ROUND_BYTES
+
+
 cdef bint slabs_can_fit(const PoolPlan* plan) noexcept:
     """Whether the least block fits, with room to spare, since the inner routes may yet change."""
     cdef PoolPlan trial = plan[0]
     trial.block[:] = [1, 1, 1, 1, plan.axes[CHANNELS].size]
     while halve_channels(plan, trial.block, LEAST_PIXEL_BYTES):
         pass
-    return fit_outputs(&trial, MOST_BYTES // 2) < INFINITY
+    return fit_outputs(&trial, room_for(plan) // 2) < INFINITY
 
 
 cdef void cut_slabs(PoolPlan* plan) noexcept:
@@ -48,12 +55,12 @@ cdef void cut_slabs(PoolPlan* plan) noexcept:
     while size_pieces(plan, True) > budget(CACHED_BYTES) and halve_cheaply(plan):
         pass
 
-    cdef double least = fit_outputs(plan, MOST_BYTES), cost
+    cdef double least = fit_outputs(plan, room_for(plan)), cost
     trial = plan[0]
     while (least == INFINITY or trial.block[plan.first] < usual_outputs(plan)) and (
         halve_channels(plan, trial.block, LEAST_PIXEL_BYTES) or halve_longest(&trial)
     ):
-        cost = fit_outputs(&trial, MOST_BYTES)
+        cost = fit_outputs(&trial, room_for(plan))
         if cost < least:
             plan[0], least = trial, cost
 
@@ -61,9 +68,14 @@ cdef void cut_slabs(PoolPlan* plan) noexcept:
 cdef Py_ssize_t usual_outputs(const PoolPlan* plan) noexcept:
     """The length of a block, where memory is no concern. Whole chunks nearly fill a window."""
     cdef const PoolAxis* axis = &plan.axes[plan.first]
-    cdef Py_ssize_t cells = budget(CHUNK_CELLS), strides = axis.kernel // axis.stride
-    if is_narrow_row(plan, plan.first):
-        cells = budget(NARROW_CHUNK_BYTES) // pixel_bytes(plan)
+    cdef Py_ssize_t cells = budget(CHUNK_BYTES) // plan.word_bytes
+    cdef Py_ssize_t strides = axis.kernel // axis.stride
+    cdef int along
+    for along in range(plan.first + 1, AXES):
+        cells //= max(plan.axes[along].size, 1)
+    if plan.reduction == SUM_FLOAT32 and not is_narrow_row(plan, plan.first):
+        cells = min(cells, <Py_ssize_t>MOST_FLOAT32_CELLS)
+    cells = max(cells, budget(CHUNK_CELLS))
     cdef Py_ssize_t outputs = max(cells // axis.stride, leanest_outputs(axis))
     if strides >= 2 * outputs:
         outputs = strides // (strides // outputs)

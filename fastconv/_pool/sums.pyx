@@ -1,6 +1,6 @@
 """Turning elements into the wider words that an average sums. See WIDENED in `plan.pxd`."""
 
-from libc.stdint cimport int8_t, int16_t, int32_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from fastconv._core cimport dtypes
@@ -14,7 +14,7 @@ from fastconv._simd.shuffle cimport zip_high, zip_low
 from fastconv._simd.vec cimport Vec, is_nan, lanes, prefetch, select, splat, store, zeros
 
 from .axis cimport int128_t
-from .plan cimport SUM_FLOAT32, SUM_INT16, SUM_INT32, SUM_INT128, PoolPlan
+from .plan cimport SUM_FLOAT32, SUM_INT16, SUM_INT32, SUM_INT64, SUM_INT128, PoolPlan
 from .sweep cimport SOURCE, TARGET, Sweep, dense_tensor, next_runs, run_at, start_sweep
 
 cdef enum:
@@ -34,7 +34,7 @@ cdef void widen_elements(PoolWorker* worker, Tensor elements, const Tensor* word
         stage = dense_tensor(worker.x_stage, elements.shape, plan.lane_bytes)
         convert_tensor(plan, &elements, &stage)
         elements = stage
-    elif not plan.ignore_nan and plan.reduction not in (SUM_INT16, SUM_INT128):
+    elif not plan.ignore_nan and plan.reduction not in (SUM_INT16, SUM_INT64, SUM_INT128):
         convert_tensor(plan, &elements, words)
         return
     elif plan.stages_x:
@@ -80,6 +80,8 @@ cdef inline void widen_run(
 ) noexcept nogil:
     if plan.reduction == SUM_INT128:
         widen_to_int128(source, <int128_t*>words, length, format)
+    elif plan.reduction == SUM_INT64:
+        widen_to_int64(<const uint32_t*>source, <int64_t*>words, length, format)
     elif format.code == dtypes.UINT8:
         widen_bytes(source, <int16_t*>words, length)
     elif format.code == dtypes.INT8:
@@ -95,6 +97,15 @@ cdef inline void widen_bytes(const byte* source, int16_t* words, Py_ssize_t leng
     for x from 0 <= x < length by lanes(words):
         prefetch(source + x + AHEAD)
         store(words + x, load_up_to(source + x, length - x, words))
+
+
+cdef inline void widen_to_int64(
+    const uint32_t* source, int64_t* words, Py_ssize_t length, Format format
+) noexcept nogil:
+    cdef int64_t sign = <int64_t>(format.code == dtypes.INT32) << 31
+    cdef Py_ssize_t x
+    for x in range(length):
+        words[x] = (source[x] ^ sign) - sign
 
 
 cdef inline void widen_to_int128(

@@ -23,7 +23,7 @@ from fastconv._simd.vec cimport (
 from .axis cimport CHANNELS, COLUMNS, DEPTH, PoolAxis, is_regular, span_of, window_in
 from .fold cimport FoldRegion, visit_regions
 from .loops cimport MOST_LISTED_TAPS, TapList, repeat_taps
-from .plan cimport X, PoolBlock, PoolPlan, window_taps
+from .plan cimport X, PoolBlock, PoolPlan, has_words, window_taps
 from .route cimport AxisPass, PoolRoute
 from .sweep cimport (
     EXTRA, SOURCE, TARGET, Sweep, next_runs, run_at, start_sweep, take_pixels_as_elements
@@ -48,7 +48,7 @@ cdef class Track(PoolRoute):
     cdef bint applies(self, const PoolPlan* plan, int along) noexcept:
         cdef double cells = 1
         cdef int other
-        if along != plan.first or not plan.has_indices or plan.ignore_nan:
+        if along != plan.first or not plan.has_indices or plan.ignore_nan or has_words(plan):
             return False
         for other in range(DEPTH, CHANNELS):
             if not is_regular(&plan.axes[other]):

@@ -16,7 +16,7 @@ from .axis cimport CHANNELS, COLUMNS, DEPTH, PoolAxis, is_regular, most_taps
 from .fold cimport FoldRegion, gains_by_joining, visit_regions
 from .loops cimport MOST_LISTED_TAPS, MOST_UNROLLED_TAPS, TapList, repeat_taps
 from .pixel_loops cimport wanted_bytes
-from .plan cimport SUM_INT16, X, PoolBlock, PoolPlan, pixel_bytes
+from .plan cimport SUM_INT16, WHOLE_POOLING, X, PoolBlock, PoolPlan, pixel_bytes
 from .route cimport AxisPass, PoolRoute, is_narrow_row
 from .sweep cimport (
     SOURCE, TARGET, Runs, Sweep, next_runs, run_at, start_sweep, take_pixels_as_elements
@@ -31,6 +31,7 @@ ctypedef fused small_integer:
 ctypedef struct ByteWindows:
     Py_ssize_t pixel, stride
     TapList taps
+    const char* last_whole  # the last place in x from which each tap can load a whole vector
 
 
 @cython.final
@@ -43,6 +44,7 @@ cdef class Widen(PoolRoute):
         return (
             along == plan.first and plan.reduction == SUM_INT16 and not plan.stages_x
             and most_taps(&plan.axes[along]) <= MOST_LISTED_TAPS and not is_narrow_row(plan, along)
+            and plan.step == WHOLE_POOLING
         )
 
     cdef double cost(self, const PoolPlan* plan, int along) noexcept:
@@ -78,6 +80,9 @@ cdef void widen_region(PoolWorker* worker, const FoldRegion* region) noexcept no
     windows.pixel, windows.stride, windows.taps.count, windows.taps.offsets[0] = 1, 1, 1, 0
     for along in range(DEPTH, CHANNELS):
         repeat_taps(&windows.taps, region.taps[along], region.tap_strides[along])
+    windows.last_whole = (
+        worker.x_end - windows.taps.offsets[windows.taps.count - 1] - SIMD_BYTES // 2
+    )
     if channels < stride < SIMD_BYTES // 2 and target.strides[COLUMNS] == 2 * channels:
         windows.pixel, windows.stride = channels, stride
         take_pixels_as_elements(&source)
@@ -120,24 +125,26 @@ cdef inline void sum_runs(
     cdef Py_ssize_t per_vector = (width - pixel) // stride + 1, run, cells, outputs, tap
     cdef Bytes wanted = wanted_bytes(2 * pixel, 2 * stride)
     cdef Vec[int16_t] total
+    # Parts of vectors are slow, so a store spills into the later runs if these follow at once.
+    cdef Py_ssize_t spill = runs.length * pixel * (runs.stride[TARGET] == 2 * runs.length * pixel)
     for run in range(runs.count):
         source = <const small_integer*>run_at(&runs, SOURCE, run)
         sums = <int16_t*>run_at(&runs, TARGET, run)
         cells, outputs = (runs.length - 1) * stride + pixel, runs.length * pixel  # those left
         while outputs > 0:
             total = zeros(sums)
-            if cells >= width:
+            if <const char*>source <= windows.last_whole:
                 for tap in range(taps):
                     if not compacts or tap % 2 == 0:  # mostly rows of two
                         prefetch(source + offsets[tap] + PREFETCH_BYTES)
                     total = total + load_as(source + offsets[tap], sums)
             else:
                 for tap in range(taps):
-                    total = total + load_part_as(source + offsets[tap], cells, sums)
+                    total = total + load_part_as(source + offsets[tap], min(cells, width), sums)
             if compacts:
                 total = bit_cast(
                     move_elements(bit_cast(total, <uint8_t*>NULL), wanted, <SumInt16*>NULL), sums
                 )
-            store_up_to(sums, total, outputs)
+            store_up_to(sums, total, outputs + (runs.count - 1 - run) * spill)
             source, cells = source + per_vector * stride, cells - per_vector * stride
             sums, outputs = sums + per_vector * pixel, outputs - per_vector * pixel

@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 
 from fastconv._shared.sizes cimport Range
 from fastconv._simd.convert cimport load_as, load_up_to, store_up_to
-from fastconv._simd.reduce cimport Bytes, combine, load_before, neutral, reduction
+from fastconv._simd.reduce cimport Bytes, combine, load_before, neutral
 from fastconv._simd.vec cimport SIMD_BYTES, Vec, lanes, load, prefetch_far, splat, store, zeros
 
 from .bundle cimport (
@@ -13,6 +13,7 @@ from .bundle cimport (
     store_totals
 )
 from .loops cimport FOLD_LOOP, MOST_LISTED_TAPS, SCAN_LOOP, LoopArgs, LoopKind
+from .reduction cimport reduction
 from .sweep cimport SOURCE, TARGET, Runs, run_at
 
 cdef enum:

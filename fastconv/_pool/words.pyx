@@ -11,7 +11,9 @@ from fastconv._shared.move cimport read_tensor, write_tensor
 from .loops cimport FOLD_LOOP, LoopArgs, start_args
 from .maxima cimport decode_maxima, encode_maxima
 from .means cimport write_means
-from .plan cimport INDICES, OUT, PLAIN, WIDENED, X, PoolPlan, needs_finish, part_of
+from .plan cimport (
+    INDICES, OUT, PLAIN, TO_WORDS, WIDENED, X, PoolPlan, has_words, needs_finish, part_of
+)
 from .sums cimport widen_elements
 from .sweep cimport dense_tensor
 from .worker cimport apply_loop, copy_words, look_ahead, next_buffer, padded_rows
@@ -35,12 +37,12 @@ cdef void load_words_into(
     cdef const PoolPlan* plan = worker.plan
     cdef Tensor elements = part_of(plan, X, block), stage
     look_ahead(worker, &elements)
-    if plan.encoding == WIDENED:
-        widen_elements(worker, elements, words)
-    elif plan.encoding == PLAIN and plan.stages_x:
+    if has_words(plan) and plan.stages_x:
         read_tensor(words, &elements)
-    elif plan.encoding == PLAIN:
+    elif has_words(plan):
         copy_words(worker, &elements, words)
+    elif plan.encoding == WIDENED:
+        widen_elements(worker, elements, words)
     elif plan.stages_x:
         stage = dense_tensor(worker.x_stage, elements.shape, elements.format.size)
         read_tensor(&stage, &elements)
@@ -69,6 +71,8 @@ cdef void write_results(
     cdef Tensor part
     if words.data == worker.out.data:
         pass
+    elif plan.step == TO_WORDS:
+        copy_words(worker, words, &worker.out)
     elif plan.averages:
         write_means(worker, block, words)
     elif plan.encoding == PLAIN:

@@ -188,6 +188,16 @@ def test_integer_means_next_to_a_tie_round_the_right_way(dtype, taps):
         np.testing.assert_array_equal(fastconv.avg_pool1d(x, taps)[:, 0], expected)
 
 
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8"])
+@pytest.mark.parametrize("taps", [2**21 - 1, 2**21])
+def test_means_beyond_the_digits_of_a_double_round_the_right_way(dtype, taps):
+    for mean in (np.iinfo(dtype).min + 1, np.iinfo(dtype).max - 1):
+        x = np.full(taps + 2, mean, dtype)
+        x[-(taps // 2) - 1 :] += 1  # the windows hold one fewer than half of these, half, and more
+        middle = mean + (taps % 2 == 0 and mean % 2)
+        assert fastconv.avg_pool1d(x, taps, 1).tolist() == [mean, middle, mean + 1]
+
+
 @pytest.mark.parametrize("shape", [(2, 3, 17, 300), (3, 2, 3, 70), (2, 17, 7, 9), (1, 5, 35, 35)])
 @pytest.mark.parametrize("padding", [0, 1, ((0, 2), (2, 0))])
 def test_three_by_three_windows_at_stride_one(rng, shape, padding):
