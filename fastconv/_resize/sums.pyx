@@ -87,6 +87,9 @@ cdef void sum_as(const Rows* rows, const element* source, word* target) noexcept
     cdef Py_ssize_t start = whole, last = rest - width, full = (VECTORS - 1) * width
     cdef int outputs, vectors = ceil_div(rest, width)
     cdef Range ahead
+    if sizeof(element) == sizeof(word) and length <= 2 * width and not rows.prefetches:
+        sum_short_rows(rows, source, target)
+        return
     while output < rows.outputs:
         outputs = 1 if sizeof(word) == 8 and not is_float(target) else tile_height(rows, output)
         ahead = rows_ahead(rows, output + outputs, outputs)
@@ -105,6 +108,26 @@ cdef void sum_as(const Rows* rows, const element* source, word* target) noexcept
         elif vectors == 3:
             sum_tiles(rows, source, target, output, outputs, 3, start, start + 1, last, ahead)
         output += outputs
+
+
+cdef inline void sum_short_rows(
+    const Rows* rows, const element* source, word* target
+) noexcept nogil:
+    """Rows of one or two vectors would not repay the set-up of a tile."""
+    cdef Py_ssize_t last = rows.length - lanes(target), output, tap
+    cdef Vec[word] head, tail, weight
+    cdef const element* row
+    cdef Taps taps
+    for output in range(rows.outputs):
+        taps, head, tail = rows.taps[output], zeros(target), zeros(target)
+        for tap in range(taps.count):
+            row = <const element*>(<const char*>source + rows.offsets[taps.first + tap])
+            weight = splat(<word>(<const word*>taps.weights)[tap])
+            head = fma(load_as(row, target), weight, head)
+            tail = fma(load_as(row + last, target), weight, tail)
+        store(target, head)
+        store(target + last, tail)
+        target = <word*>(<char*>target + rows.target_stride)
 
 
 cdef inline int tile_height(const Rows* rows, Py_ssize_t output) noexcept nogil:
