@@ -83,7 +83,7 @@ def test_memory_mapped_files(name, tmp_path):
 def test_masked_arrays_are_refused(name):
     call = draw(name)
     for key in call.arrays:
-        with pytest.raises(TypeError, match=rf"{key}\.filled\(np\.nan\)"):
+        with pytest.raises(TypeError, match=rf"{key}(\.astype\(float\))?\.filled\(np\.nan\)"):
             call.converted(np.ma.masked_array, key).run()
 
 

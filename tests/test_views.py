@@ -1,13 +1,16 @@
 """Views are read, and `out=` is written, where they lie."""
 
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
 
+import fastconv
+from fastconv._core.arrays import copy_into
 from tests.operations import OPERATIONS, Call, assert_close, bits, draw
 from tests.routes import small_blocks
-from tests.support import scratch_per_thread
+from tests.support import BFLOAT16, scratch_per_thread
 from tests.views import VIEWS
 
 every_operation = pytest.mark.parametrize("name", OPERATIONS)
@@ -157,3 +160,22 @@ def test_no_memory_grows_with_a_view(broadcast, set_threads):
         assert held(call.converted(view, *large), out) < most, f"{view.__name__}: {call}"
         assert held(call, tuple(map(view, out))) < most, f"{view.__name__} as out: {call}"
     assert held(broadcast, out) < most, str(broadcast)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64, np.bool_])
+def test_a_broadcast_addend_of_another_dtype_is_not_spelled_out(dtype, set_threads):
+    set_threads(1)
+    x, row = np.ones((2**17, 8), np.float32), np.arange(8).astype(dtype)
+    addend = np.broadcast_to(row, x.shape)
+    for call in (
+        partial(fastconv.conv2d, x, np.float32([[1]]), residual=addend),
+        partial(fastconv.matmul, x, np.eye(8, dtype=np.float32), bias=addend),
+    ):
+        assert scratch_per_thread(call) < x.nbytes // 4
+        assert (call() == 1 + row).all()
+
+
+def test_a_bool_is_copied_as_one_whatever_its_byte():
+    target = np.empty(3, BFLOAT16)
+    copy_into(target, np.uint8([255, 0, 2]).view(bool))
+    assert target.tolist() == [1, 0, 1]

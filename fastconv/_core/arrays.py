@@ -52,12 +52,24 @@ def as_native(value: Any, name: str) -> Array:
 
 
 def cast(array: Array, dtype: DType) -> Array:
-    """Give an array a native dtype's values. In the other byte order it already has those."""
+    """Give an array a native dtype's values. In the other byte order it already has those.
+
+    An axis that is broadcast stays so.
+    """
     if native(array.dtype) == dtype:
         return array
-    if array.dtype.kind == "b":  # ml_dtypes would convert its bytes, which need not be 0 or 1
-        array = np.asarray(array.view(np.uint8) != 0)
-    return array.astype(dtype)
+    stored = array[(*[slice(None if stride else 1) for stride in array.strides], ...)]
+    result = np.empty_like(stored, dtype)
+    copy_into(result, stored)
+    return result if result.shape == array.shape else np.broadcast_to(result, array.shape)
+
+
+def copy_into(target: Array, source: Array) -> None:
+    """Like ``target[...] = source``, in which ml_dtypes would take a bool's byte for its value."""
+    if source.dtype.kind == "b":
+        np.not_equal(source.view(np.uint8), 0, out=target, casting="unsafe")
+    else:
+        target[...] = source
 
 
 def check_out(out: Any, shape: tuple[int, ...], dtype: DType, name: str = "out") -> None:

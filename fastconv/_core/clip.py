@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastconv._core.dtypes import Array, DType, is_float
+from fastconv._core.foreign import from_foreign
 
 Bounds = tuple[Any, Any]
 
@@ -28,7 +29,9 @@ def as_bounds(clip: Any) -> Bounds | None:
 
 def _as_bound(bound: Any, default: float) -> float:
     """An integer stays one, since a float would round it."""
-    number = default if bound is None else np.asarray(bound).item()
+    number = default if bound is None else bound
+    if type(number) not in (int, float):
+        number = from_foreign(number, "clip").item()
     rounded = float(number * 1.0)
     return number if isinstance(number, int) else rounded
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastconv._core.dtypes import Array
+from fastconv._core.dtypes import Array, DType
 from fastconv._core.isa import host
 
 _HOST_DEVICES = (1, 3, 11)  # DLPack's numbers for main memory: plain, and pinned by CUDA or ROCm
@@ -20,19 +20,29 @@ _MOST_AXES = 64  # NumPy's limit
 def from_foreign(value: Any, name: str, depth: int = 0) -> Array:
     """Return anything but a plain ndarray as one, sharing its memory where it has any."""
     masked = sys.modules.get("numpy.ma")  # slow to import, and without it no array is masked
-    if masked and not depth and isinstance(getattr(value, "_meta", value), masked.MaskedArray):
-        raise TypeError(  # `_meta` stands for the chunks of a Dask array
-            f"{name} is a masked array, whose mask would be ignored: pass {name}.filled(np.nan)"
+    chunk = getattr(value, "_meta", value)  # stands for a Dask array's, whose masks NumPy drops
+    if masked and isinstance(chunk, masked.MaskedArray) and (not depth or chunk is not value):
+        raise TypeError(
+            f"{name} {'holds' if depth else 'is'} a masked array, whose mask would be ignored: "
+            + _filling_hint("array" if depth else name, chunk.dtype, is_lazy=chunk is not value)
         )
     if isinstance(value, Sequence) and not isinstance(value, _HOLD_NO_ARRAYS):
         value = _checked_items(value, name, depth)
     array = _convert(value, name)
     if type(array) is not np.ndarray and np.any(getattr(array, "mask", False)):
         raise TypeError(
-            f"{name} holds masked values, whose mask would be ignored: fill each masked array "
-            "first, as with np.ma.filled(array[:], np.nan)"
+            f"{name} holds masked values, whose mask would be ignored: for each masked array, "
+            + _filling_hint("np.ma.asarray(array[...])", array.dtype)
         )
     return np.asarray(array)
+
+
+def _filling_hint(array: str, dtype: DType, is_lazy: bool = False) -> str:
+    """Only floats hold a NaN. NumPy would turn it into True for bools."""
+    floats = array if dtype.kind not in "iub" else f"{array}.astype(float)"
+    if is_lazy:
+        return f"pass dask.array.ma.filled({floats}, np.nan)"
+    return f"pass {floats}.filled(np.nan)"
 
 
 def _checked_items(items: Sequence[Any], name: str, depth: int) -> Sequence[Any]:

@@ -106,6 +106,21 @@ def test_a_hidden_mask_is_not_dropped(library, hide):
     assert library.max_pool1d(hide(np.ma.masked_array([1.0, 9.0], False)), 2).max() == 9
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i2", "?"])
+@pytest.mark.parametrize("hide", [np.ma.asarray, WithArray, lambda row: [row]])
+def test_the_hint_for_a_mask_gives_nan_in_its_place(dtype, hide):
+    row = np.ma.masked_array(np.ones(2, dtype), [False, True])
+    with pytest.raises(TypeError) as refusal:
+        as_array(hide(row), "x")
+    hint = str(refusal.value).rpartition("pass ")[2]
+    np.testing.assert_array_equal(eval(hint, {"np": np, "x": row, "array": row}), [1, np.nan])
+
+
+def test_a_masked_bound_is_no_zero():
+    with pytest.raises(TypeError, match="clip"):
+        fastconv.matmul([[-1.0]], [[1.0]], clip=np.ma.masked_array([-5.0, 5.0], [True, False]))
+
+
 def test_any_sequence_is_searched_for_masks_but_not_for_ever():
     with pytest.raises(TypeError, match="filled"):
         as_array(deque([np.ma.masked_array([1.0], True)]), "x")

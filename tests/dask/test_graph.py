@@ -174,8 +174,9 @@ def test_masked_chunks_are_refused():
     for masked in (da.from_array(x, 2), Store(), unannounced):
         with pytest.raises(TypeError, match="masked"):
             lazy.max_pool1d(masked, 3).compute()
-    with pytest.raises(TypeError, match="masked"):
-        fastconv.max_pool1d(da.from_array(x, 2), 3)
+    for masked in (da.from_array(x, 2), [da.from_array(x, 2)]):
+        with pytest.raises(TypeError, match=r"masked.*dask\.array\.ma\.filled"):
+            fastconv.max_pool1d(masked, 3)
 
 
 def test_with_query_planning():
