@@ -153,6 +153,11 @@ def watch_forks(bint was_forked):
         raise MemoryError("no room for a fork handler")
 
 
+def end_team():
+    """End the calling thread's team, where that can be done."""
+    before_fork()
+
+
 cdef void before_fork() noexcept nogil:
     global team_wanted, team_size, team_was_ended
     team_was_ended = pause_runtime != NULL and not is_orphan() and pause_runtime(PAUSE_SOFT) == 0

@@ -1,6 +1,7 @@
 """How many threads a call gets, and a team that survives forks and shortages."""
 
 import _thread
+import atexit
 import sys
 import threading
 from collections.abc import Callable
@@ -115,3 +116,10 @@ def _running_deputy() -> _Deputy | None:
         return None if sys.is_finalizing() else _deputy_since(openmp.count_forks())
     except RuntimeError:  # no thread can be started
         return None
+
+
+@atexit.register
+def _end_team_of_a_child() -> None:
+    """At exit PyTorch joins threads that a fork left behind, whose handles may now be a team's."""
+    if openmp.count_forks():
+        openmp.end_team()

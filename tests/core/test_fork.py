@@ -128,6 +128,21 @@ def test_a_child_with_a_deputy_may_call_while_it_exits():
     assert printed == "400.0"
 
 
+def test_a_child_has_no_team_when_other_libraries_join_their_threads_at_exit():
+    code = """
+    import atexit, time
+
+    @atexit.register
+    def after_the_handler_of_fastconv():
+        deadline = time.monotonic() + 5  # Linux lists a thread for a moment after it is joined
+        while thread_count() > 1 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        print(thread_count())
+    """
+    printed = run_python(FORK_FROM_C + code + WORK_THROUGH_FORKS, OPENBLAS_NUM_THREADS="1")
+    assert printed.split() == ["done", "1"]
+
+
 def test_forks_from_any_thread_while_another_is_in_a_kernel():
     run_python(
         """
