@@ -31,7 +31,8 @@ cdef enum:
 
 cdef Py_ssize_t room_for(const PoolPlan* plan) noexcept:
     """The steps of a round leave room for the words between them."""
-    cdef bint is_step = plan.step != WHOLE_POOLING or plan.arrays[X].format.size != plan.element.size
+    cdef bint reads_words = plan.arrays[X].format.size != plan.element.size
+    cdef bint is_step = plan.step != WHOLE_POOLING or reads_words
     return MOST_BYTES - is_step * <Py_ssize_t>ROUND_BYTES
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from fastconv._core.arguments import as_choice, as_dtype, as_flag, as_int
 from fastconv._core.dtypes import DType, c_type, native
+from fastconv._core.foreign import from_foreign
 from fastconv._core.layout import Layout, layout_of
 from fastconv._resize.maps import AREA, CUBIC, LANCZOS, LINEAR, NEAREST, AxisMap, identity_map
 from fastconv._resize.run import UINT8, Call
@@ -132,7 +133,7 @@ def as_real(value: Any, name: str, positive: bool = False) -> float:
     """Return a finite float that is not negative."""
     if type(value) is not float:
         if getattr(value, "ndim", None) == 0:
-            value = value.item()
+            value = from_foreign(value, name).item()
         if isinstance(value, bool) or not isinstance(value, Real):
             raise TypeError(f"{name} must be a number, got {value!r}")
     if not 0 <= value <= 1e308 or (positive and value == 0):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastconv._core.arrays import as_native
 from fastconv._core.dtypes import Array, DType, is_float
+from fastconv._core.foreign import from_foreign
 from fastconv._core.layout import Layout, channels_hint
 
 # How far rounding may have moved a point, relative to the image's longest side. A 16-bit point is
@@ -80,7 +81,10 @@ def _as_objects(fill: Any) -> Array:
 
 def _convert(items: list[Any], dtype: DType, fill: Any) -> Array:
     """Convert the items of `fill`. Floats may round; nothing may overflow or be truncated."""
-    numbers = [item.item() if getattr(item, "ndim", None) == 0 else item for item in items]
+    numbers = [
+        from_foreign(item, "fill").item() if getattr(item, "ndim", None) == 0 else item
+        for item in items
+    ]
     if not all(isinstance(number, int | float) for number in numbers):
         raise _not_numbers(fill)
     try:

@@ -12,7 +12,7 @@ import numpy as np
 from fastconv._conv.arguments import Options, as_bias, as_residual, resolve
 from fastconv._conv.arithmetic import arithmetic_of
 from fastconv._conv.run import convolve
-from fastconv._core.arrays import as_array
+from fastconv._core.arrays import as_array, copy_into
 from fastconv._core.dtypes import FLOAT64, Array, is_float, native
 from fastconv._core.layout import Layout, layout_of
 from fastconv._core.windows import Window
@@ -105,7 +105,7 @@ def _fill(gradients: dict[str, Array], dy: Array, call: _Call) -> None:
     forward = tuple(map(_reversed, windows)) if transposed else windows
     for name, gradient in gradients.items():
         if name == "residual":
-            gradient[...] = dy
+            copy_into(gradient, dy)
         elif name == "bias" and dy.size:
             sum_channels(gradient, dy, layout.axes, len(windows))
         elif not (x.size and dy.size):

@@ -116,6 +116,14 @@ def test_the_hint_for_a_mask_gives_nan_in_its_place(dtype, hide):
     np.testing.assert_array_equal(eval(hint, {"np": np, "x": row, "array": row}), [1, np.nan])
 
 
+def test_a_masked_sigma_or_fill_is_no_zero():
+    pair, x = np.ma.masked_array([1.0, 1.0], [True, False]), np.ones((2, 3, 3))
+    with pytest.raises(TypeError, match="masked"):
+        fastconv.gaussian_blur2d(x, pair)
+    with pytest.raises(TypeError, match="masked"):
+        fastconv.affine_sample(x, np.eye(2, 3), fill=list(pair))
+
+
 def test_a_masked_bound_is_no_zero():
     with pytest.raises(TypeError, match="clip"):
         fastconv.matmul([[-1.0]], [[1.0]], clip=np.ma.masked_array([-5.0, 5.0], [True, False]))

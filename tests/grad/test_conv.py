@@ -21,7 +21,7 @@ from tests.grad.support import (
     random_dy,
 )
 from tests.routes import forcing, routes_taken, small_blocks
-from tests.support import FLOATS, interleaved, random_array, scratch_per_thread
+from tests.support import BFLOAT16, FLOATS, interleaved, random_array, scratch_per_thread
 
 all_lanes = pytest.mark.parametrize("lanes", LANES, ids=lambda lanes: lanes.name)
 
@@ -271,3 +271,9 @@ def test_scratch_stays_within_its_limit(set_threads, x, weight, options):
             lambda wrt=wrt: grad.conv2d(x, x, weight, padding="same", wrt=wrt, **options)
         )
         assert held < 8e6 + packed
+
+
+def test_a_true_dy_is_one_whatever_its_byte():
+    dy, x = np.uint8([255, 0]).view(bool), np.ones(2, BFLOAT16)
+    gradient = grad.conv1d(dy, x, x[:1], residual=x, wrt="residual")
+    assert gradient.tolist() == [1, 0]
