@@ -205,7 +205,7 @@ def as_residual(residual: Any, shape: tuple[int, ...], arithmetic: Arithmetic) -
     if array.shape != shape:
         raise ValueError(f"residual has shape {array.shape}, but the result has shape {shape}")
     _refuse_floats(array, "residual", arithmetic.sums)
-    return array if array.itemsize <= arithmetic.word.itemsize else cast(array, arithmetic.word)
+    return array
 
 
 def _refuse_floats(array: Array, name: str, sums: DType) -> None:

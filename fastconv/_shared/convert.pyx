@@ -180,6 +180,8 @@ cdef inline void read_rows(
         widen(words, <const BFloat16*>data, axes, False)
     elif format.code == dtypes.FLOAT:
         widen(words, <const float*>data, axes, False)
+    elif format.code == dtypes.DOUBLE:
+        widen(words, <const double*>data, axes, False)
     elif format.code == dtypes.INT8:
         widen(words, <const int8_t*>data, axes, False)
     elif format.code == dtypes.INT16:
@@ -247,8 +249,11 @@ cdef inline void widen(
     cdef Vec[number] values, one = splat(<number>1)
     cdef const storage* start
     cdef number* to
-    if sizeof(storage) > sizeof(number) or (is_float(data) and not is_float(words)):
+    if is_float(data) and not is_float(words):
         return  # never asked for, and so never compiled
+    if sizeof(storage) > sizeof(number):
+        read_wider(words, data, axes)
+        return
     for row in range(rows.extent):
         start = <const storage*>(<const char*>data + row * rows.stride)
         to = words + row * rows.pitch
@@ -260,6 +265,17 @@ cdef inline void widen(
             x = min(x, length - width)
             values = load_as(start + x, words)
             store(to + x, minimum(values, one) if is_bool else values)
+
+
+cdef inline void read_wider(number* words, const storage* data, const Axis* axes) noexcept nogil:
+    """Only an addend, such as a residual, is wider than the words. Integers wrap."""
+    cdef Py_ssize_t row, x
+    cdef const storage* start
+    if storage is double or storage is int64_t or storage is uint64_t:
+        for row in range(axes[1].extent):
+            start = <const storage*>(<const char*>data + row * axes[1].stride)
+            for x in range(axes[0].extent):
+                words[row * axes[1].pitch + x] = <number>start[x]
 
 
 cdef inline void shorten(const number* words, storage* data, const Axis* axes) noexcept nogil:

@@ -22,6 +22,7 @@ RESIDUALS = {
     "planar": np.asarray,
     "interleaved": interleaved,
     "swapped and wide": lambda array: array.astype(">i8"),
+    "wide": lambda array: array.astype("f8" if array.dtype.kind == "f" else "i8"),
     "broadcast": lambda array: np.broadcast_to(array[..., :1], array.shape),
 }
 
@@ -157,3 +158,9 @@ def test_an_operator_pickles_with_its_options():
     result = layer([1.0, 2.0, 30.0], residual=[0.0, -9.0, -12.0])
     np.testing.assert_array_equal(result, np.array([25, 0, 20], "u1"), strict=True)
     assert "precision='high'" in repr(layer)
+
+
+def test_a_wide_residual_is_not_copied(set_threads):
+    set_threads(1)
+    x, residual = np.ones((1024, 1024), "f4"), np.ones((1024, 1024))
+    assert scratch_per_thread(lambda: fastconv.conv2d(x, x[:1, :1], residual=residual)) < 1 << 20
