@@ -2,6 +2,7 @@
 #
 # Everything here follows from shapes alone, so results have the same bits at any thread count.
 
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from fastconv._shared.scratch cimport budget
@@ -50,17 +51,21 @@ cdef inline double schedule_for(
     cdef Py_ssize_t weight_bytes = conv.inputs * conv.outputs * kernel_size(conv) * conv.word.size
     cdef Py_ssize_t wanted = clamp(8 * weight_bytes, SMALL_TASK_BYTES, LARGE_TASK_BYTES)
     cdef Py_ssize_t whole, limit
-    cdef double cost = lay_out(route, conv, plan), before
+    cdef double cost = lay_out(route, conv, plan), before, tolerance
     cdef int axis
     while True:
         limit = LARGE_TASK_BYTES if is_too_large(conv, plan, LARGE_TASK_BYTES, cost) else wanted
         axis = axis_to_halve(conv, plan) if is_too_large(conv, plan, limit, cost) else -1
         if axis < 0:
             break
-        whole, before = plan.block[axis], cost
+        whole, before, tolerance = plan.block[axis], cost, INFINITY
+        if limit < LARGE_TASK_BYTES:  # a nearer cache repays only a little more halo
+            tolerance = 1.08
+        elif task_count(conv, plan) >= FEWEST_TASKS and fits(conv, plan, LARGE_TASK_BYTES):
+            tolerance = 1.25  # and more tasks do not repay half-empty tiles
         halve(conv, plan, axis)
         cost = lay_out(route, conv, plan)
-        if limit < LARGE_TASK_BYTES and cost > 1.08 * before:  # the halo outweighs a nearer cache
+        if cost > tolerance * before:
             plan.block[axis] = whole
             cost = lay_out(route, conv, plan)
             break
@@ -157,18 +162,28 @@ cdef inline Py_ssize_t task_bytes(const Convolution* conv, const Schedule* plan)
     return (plan.strip_words + plan.sums_words * (not plan.sums_in_place)) * conv.word.size
 
 
+cdef inline bint fits(
+    const Convolution* conv, const Schedule* plan, Py_ssize_t limit
+) noexcept nogil:
+    return task_bytes(conv, plan) <= budget(limit) and not has_outsized_sums(conv, plan)
+
+
+cdef inline bint has_outsized_sums(const Convolution* conv, const Schedule* plan) noexcept nogil:
+    """Sums that were meant to be in place still need room if `out` turns out not to suit."""
+    return plan.sums_words * conv.word.size > MAX_TASK_BYTES
+
+
 cdef inline bint is_too_large(
     const Convolution* conv, const Schedule* plan, Py_ssize_t limit, double cost
 ) noexcept nogil:
-    # Sums that were meant to be in place still need room if `out` turns out not to suit.
-    if plan.sums_words * conv.word.size > MAX_TASK_BYTES:
+    if has_outsized_sums(conv, plan):
         return True
     # A budget counts bytes, so these pixels are scaled up to a size that tests shrink in step.
     cdef Py_ssize_t tasks = task_count(conv, plan)
     if block_pixels(plan) < budget(2 * FEWEST_PIXELS * 16) // 16:
         # Two threads should still get even shares, of a few tiles each.
         return tasks in (1, 3) and block_pixels(plan) >= 24 and 2 * cost > tasks * SHORT_TASK
-    if task_bytes(conv, plan) > budget(limit):
+    if not fits(conv, plan, limit):
         return True
     return tasks < ENOUGH_TASKS and cost > tasks * (
         SHORT_TASK if tasks >= FEWEST_TASKS else SHORTEST_TASK
@@ -187,6 +202,8 @@ cdef inline int axis_to_halve(const Convolution* conv, const Schedule* plan) noe
             overhead += 2 if conv.interleaved and not plan.pixels_in_lanes else PLANE_ROW_COST
         else:
             overhead += 0.1 if axis == D else 0.2  # outer axes win ties
+        if axis == plan.sliding_axis and plan.block[axis] <= SLIDING_ROWS:
+            overhead += 8 * PLANE_ROW_COST  # a shorter block would leave rows of the tile idle
         overhead /= plan.block[axis]
         if plan.block[axis] > 1 and (best < 0 or overhead < least):
             best, least = axis, overhead
