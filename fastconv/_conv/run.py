@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from fastconv._conv.arguments import Options, as_bias, as_residual, resolve
 from fastconv._conv.arithmetic import Arithmetic, arithmetic_of, limits_of
+from fastconv._conv.commuted import can_commute, convolve_commuted, gains_from_commuting
 from fastconv._conv.kernel import convolve as run_kernel
 from fastconv._conv.outsized import convolve_outsized, is_outsized
 from fastconv._core.arrays import as_array, deliver
@@ -21,6 +22,7 @@ class _Checked(NamedTuple):
     windows: tuple[Window, ...]
     weight_axes: Axes
     is_outsized: bool
+    commutes: bool
     arithmetic: Arithmetic
     # These are as the kernel takes them.
     types: tuple[int, ...]
@@ -48,6 +50,7 @@ def _check(
         windows,
         layout_of(weight_shape, rank, False).axes,
         any(map(is_outsized, windows)),
+        gains_from_commuting(layout.batch, filters, windows, options),
         arithmetic,
         (*codes, values, arithmetic.sums.kind == "u"),
         limits_of(options.clip, arithmetic),
@@ -67,7 +70,7 @@ def convolve(
 ) -> Array:
     """Run any convolution. `kept` holds this weight's packed forms from earlier calls."""
     x, weight = as_array(x, "x"), as_array(weight, "weight")
-    layout, windows, weight_axes, outsized, arithmetic, types, limits, settings = _check(
+    layout, windows, weight_axes, outsized, commutes, arithmetic, types, limits, settings = _check(
         x.shape, x.dtype, weight.shape, weight.dtype, rank, options
     )
     if bias is not None:
@@ -80,6 +83,8 @@ def convolve(
     result = layout.destination(arithmetic.result, x, out, inputs)
     if result.size and outsized:
         convolve_outsized(convolve, x, weight, bias, residual, result, layout, windows, options)
+    elif commutes and can_commute(x, weight, bias, residual):
+        convolve_commuted(convolve, x, weight, bias, residual, result, layout, windows, options)
     elif result.size:
         run_kernel(
             canonical(x, layout.axes),
