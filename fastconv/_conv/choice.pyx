@@ -10,11 +10,12 @@ from .route cimport Route
 from fastconv._conv.channel_lanes import ChannelLanes
 from fastconv._conv.depthwise_channels import DepthwiseChannels
 from fastconv._conv.depthwise_planes import DepthwisePlanes
+from fastconv._conv.dots import Dots
 from fastconv._conv.pixel_lanes import PixelLanes
 
 cdef double MULTIPLY_ADDS_A_NANOSECOND = 4
 
-DIRECT_ROUTES = (PixelLanes(), ChannelLanes(), DepthwisePlanes(), DepthwiseChannels())
+DIRECT_ROUTES = (PixelLanes(), ChannelLanes(), DepthwisePlanes(), DepthwiseChannels(), Dots())
 
 
 cdef int run_cheapest(tuple routes, Convolution conv, dict kept) except -1:

@@ -32,3 +32,10 @@ cdef class DirectRoute(Route):
         self, const Convolution* conv, const Schedule* plan, const Pass* work
     ) noexcept nogil
     cdef Convolution view(self, const Convolution* conv) noexcept nogil
+
+
+cdef inline bint has_contiguous_steps(const Pass* work) noexcept nogil:
+    cdef Py_ssize_t misfits = 0, i
+    for i in range(work.k):
+        misfits |= work.offsets[i] - work.offsets[0] - i
+    return work.k > 0 and misfits == 0

@@ -1,4 +1,4 @@
-from fastconv._shared.gemm cimport Gemm, multiply
+from fastconv._shared.gemm cimport Gemm
 from fastconv._shared.word cimport Word
 
 from .product cimport Product
@@ -35,15 +35,6 @@ cdef inline Packing packing_of(
     bint in_place, Py_ssize_t nr, Py_ssize_t kc, Py_ssize_t block_bytes
 ) noexcept nogil:
     return Packing(in_place, nr, kc, block_bytes, 0, 0, 0, True)
-
-
-cdef inline void apply_epilogue(const Gemm* block) noexcept nogil:
-    """Finish sums that are in C already, for a route that does not use the tile."""
-    cdef Gemm finish
-    if block.epilogue.bias or block.epilogue.bounds:
-        finish = block[0]
-        finish.k, finish.nr, finish.accumulate = 0, block.word.lanes, True
-        multiply(&finish)
 
 
 cdef inline Py_ssize_t block_bytes_for(Word word) noexcept nogil:

@@ -8,13 +8,13 @@ from libc.stdint cimport int32_t, int64_t
 
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport number
-from fastconv._shared.gemm cimport Gemm
+from fastconv._shared.gemm cimport Gemm, apply_epilogue
 from fastconv._shared.sizes cimport ceil_div
 from fastconv._simd.convert cimport load_up_to, store_up_to
 from fastconv._simd.vec cimport Vec, fma, lanes, prefetch_far, splat, zeros
 
 from .product cimport Product, cost_of_a_and_c, holds_words
-from .route cimport Packing, Route, apply_epilogue, packing_of
+from .route cimport Packing, Route, packing_of
 
 cdef enum:
     MOST_ROWS = 3

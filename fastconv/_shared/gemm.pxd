@@ -1,6 +1,9 @@
 from .epilogue cimport Epilogue
 from .word cimport Word
 
+cdef enum:
+    CACHED_BYTES = 8 << 20  # a call that touches more finds an operand in memory, or far out in L3
+
 # A batch of matrices of words, whose rows are contiguous. Every distance counts words.
 ctypedef struct Matrix:
     char* data
@@ -9,6 +12,7 @@ ctypedef struct Matrix:
     # These may be NULL. A convolution lists where its pixels and its taps lie.
     const Py_ssize_t* rows  # both A and C: where each row starts. Their `row_pitch` is then 0
     const Py_ssize_t* offsets  # A, or a B of floats: where each step of k lies
+    bint is_cold  # A only: its rows are not in the cache yet
 
 ctypedef struct Gemm:
     Word word
@@ -25,4 +29,13 @@ cdef void multiply(const Gemm* gemm) noexcept nogil
 cdef inline Matrix matrix_at(
     const char* data, Py_ssize_t item_pitch, Py_ssize_t row_pitch, Py_ssize_t panel_pitch
 ) noexcept nogil:
-    return Matrix(<char*>data, item_pitch, row_pitch, panel_pitch, NULL, NULL)
+    return Matrix(<char*>data, item_pitch, row_pitch, panel_pitch, NULL, NULL, False)
+
+
+cdef inline void apply_epilogue(const Gemm* block) noexcept nogil:
+    """Finish sums that are in C already, for a route that does not use the tile."""
+    cdef Gemm finish
+    if block.epilogue.bias or block.epilogue.bounds:
+        finish = block[0]
+        finish.k, finish.nr, finish.accumulate = 0, block.word.lanes, True
+        multiply(&finish)

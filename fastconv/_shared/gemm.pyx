@@ -14,10 +14,10 @@ from libc.stdint cimport int32_t, int64_t
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport TypeCode, number, real
 from fastconv._simd.dot cimport SIMD_HAS_INT16_PAIRS
-from fastconv._simd.vec cimport SIMD_BYTES
+from fastconv._simd.vec cimport SIMD_BYTES, prefetch_far
 
 from .registers cimport MAX_MR, mr_for
-from .sizes cimport magnitude
+from .sizes cimport CACHE_LINE, magnitude
 from .tile cimport INDEXED_A, INDEXED_B, STRIDED, SUM_REGISTERS, Series, Tile, multiply_tile
 from .word cimport skip
 
@@ -26,6 +26,7 @@ cdef enum:
     # How far ahead B is prefetched. The hardware follows a walk down its rows poorly.
     AHEAD_ROWS = 8
     AHEAD_BYTES = 8 << 10
+    SHORT_ROW_BYTES = 192  # tiles with shorter rows of A read it in order, and need no prefetch
 
 ctypedef void (*MicroKernel)(const Tile* tile, const void* like) noexcept nogil
 
@@ -93,6 +94,18 @@ cdef inline void place(
         )
 
 
+cdef inline bint prefetches_a(const Gemm* gemm) noexcept nogil:
+    return gemm.a.is_cold and gemm.k * gemm.word.size >= SHORT_ROW_BYTES
+
+
+cdef inline void prefetch_rows(const Gemm* gemm, const Tile* tile) noexcept nogil:
+    """Fetch A for the tile after next. The hardware does not follow a few short rows at once."""
+    cdef Py_ssize_t ahead = 2 * tile.rows * (tile.a_rows[tile.rows > 1] - tile.a_rows[0]), row, x
+    for row in range(tile.rows):
+        for x from 0 <= x < gemm.k * gemm.word.size by CACHE_LINE:
+            prefetch_far(skip(tile.a, tile.a_rows[row] + ahead, gemm.word) + x)
+
+
 cdef void along_items(
     const Gemm* gemm, MicroKernel kernel, Tile* tile, Py_ssize_t mr
 ) noexcept nogil:
@@ -125,6 +138,9 @@ cdef void down_panels(
             if tile.series.count > 1 and (gemm.m - row) % rows == 1:
                 tile.series.count -= 1
             place(tile, gemm, item, row, column)
+            if prefetches_a(gemm):
+                tile.series.count = 1
+                prefetch_rows(gemm, tile)
             kernel(tile, NULL)
             row += tile.series.count * rows
 
@@ -138,6 +154,8 @@ cdef void across_rows(
     while row < gemm.m:
         tile.rows, tile.series.count = rows_to_take(gemm.m - row, mr), whole
         place(tile, gemm, item, row, 0)
+        if prefetches_a(gemm):
+            prefetch_rows(gemm, tile)
         kernel(tile, NULL)
         if whole * nr < gemm.n:
             tile.series.count = 1

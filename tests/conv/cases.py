@@ -10,6 +10,7 @@ NEEDS = {
     "channel_lanes": {},
     "depthwise_planes": {"transposed": False, "inputs": (1, 1, 2, 5), "outputs": (1,)},
     "depthwise_channels": {"groups": (2, 3, 8, 19, 70), "inputs": (1,), "outputs": (1,)},
+    "dots": {"transposed": False, "groups": (1, 1, 2, 19), "outputs": (1, 2, 5, 34)},
 }
 
 

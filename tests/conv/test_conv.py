@@ -142,6 +142,7 @@ SHAPES = {
         (16, 1, 40, 40),
         {"stride": 40, "groups": 16},
     ),
+    "classifier": ("conv2d", (1, 90, 3, 3), (70, 90, 3, 3), {}),
     "photo": ("conv2d", (1, 3, 20, 45), (3, 1, 3, 3), {"groups": 3}),
     "triple upsampling": ("conv_transpose2d", (1, 2, 5, 21), (2, 1, 3, 3), {"stride": 3}),
     "no inputs, one output": ("conv1d", (1, 0, 5), (1, 0, 3), {}),

@@ -1,3 +1,4 @@
-from fastconv._shared.gemm cimport Gemm
+from .gemm cimport Gemm
+
 
 cdef void dot_products(const Gemm* gemm) noexcept nogil
