@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fastconv.testing._case import Case
-from fastconv.testing._catalogue import cases
-from fastconv.testing._export import write_cases
+from fastconv.testing._export import is_small, write_cases
 from fastconv.testing._results import judge_files
 
 
@@ -48,8 +47,13 @@ def main() -> int:
     given = parser.parse_args()
     try:
         if given.command == "export":
-            chosen = cases(given.ops, given.dtypes, given.seed, precision=given.precision)
-            print(write_cases(given.folder, chosen, given.seed, _progress))
+            choice = given.ops, given.dtypes
+            print(write_cases(given.folder, *choice, given.seed, given.precision, _progress))
+            if is_small(*choice):
+                print(
+                    "Only the small cases were written: give both --ops and --dtypes for all.",
+                    file=sys.stderr,
+                )
             return 0
         report = judge_files(given.cases, given.results, _progress)
     except (OSError, ValueError) as error:

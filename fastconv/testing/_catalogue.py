@@ -28,32 +28,45 @@ from fastconv.testing._case import Case
 from fastconv.testing._draw import Drafts, Draw
 from fastconv.testing._ops import GRAD, OPS, unknown
 from fastconv.testing._recipe import Recipe, gradients
+from fastconv.testing._vast_cases import vast
 
-# Exported vectors keep their values, so a family's first source must not change what it draws.
-_FAMILIES: dict[str, list[Callable[[Draw, str], Drafts]]] = {
-    "conv": [_product_cases.convolution, _product_layers.convolution, _product_mixes.convolution],
-    "conv_transpose": [
-        _product_cases.convolution,
-        _product_layers.convolution,
-        _product_mixes.convolution,
-    ],
-    "matmul": [_product_cases.matmul, _product_layers.matmul, _product_mixes.matmul],
-    "max_pool": [_pool_cases.sliding, _pool_layers.sliding, _pool_mixes.sliding],
-    "avg_pool": [_pool_cases.sliding, _pool_layers.sliding, _pool_mixes.sliding],
-    "adaptive_max_pool": [_pool_cases.adaptive, _pool_layers.adaptive, _pool_mixes.adaptive],
-    "adaptive_avg_pool": [_pool_cases.adaptive, _pool_layers.adaptive, _pool_mixes.adaptive],
+_Sources = list[Callable[[Draw, str], Drafts]]
+
+_CONV: _Sources = [
+    _product_cases.convolution,
+    _product_layers.convolution,
+    _product_mixes.convolution,
+]
+_SLIDING: _Sources = [_pool_cases.sliding, _pool_layers.sliding, _pool_mixes.sliding, vast]
+_ADAPTIVE: _Sources = [_pool_cases.adaptive, _pool_layers.adaptive, _pool_mixes.adaptive, vast]
+# A family's first source has its small cases. Exported vectors keep their values, so it must not
+# change what it draws.
+_FAMILIES: dict[str, _Sources] = {
+    "conv": [*_CONV, vast],
+    "conv_transpose": _CONV,
+    "matmul": [_product_cases.matmul, _product_layers.matmul, _product_mixes.matmul, vast],
+    "max_pool": _SLIDING,
+    "avg_pool": _SLIDING,
+    "adaptive_max_pool": _ADAPTIVE,
+    "adaptive_avg_pool": _ADAPTIVE,
     "max_unpool": [_pool_cases.unpooling, _pool_layers.unpooling, _pool_mixes.unpooling],
     "grid_sample": [
         _sample_cases.grid_sample,
         _sample_layers.grid_sample,
         _sample_mixes.grid_sample,
+        vast,
     ],
     "affine_grid": [
         _sample_cases.affine_grid,
         _sample_layers.affine_grid,
         _sample_mixes.affine_grid,
     ],
-    "interpolate": [_resize_cases.interpolate, _resize_mixes.interpolate],
+    "interpolate": [
+        _resize_cases.interpolate,
+        _resize_cases.layers,
+        _resize_mixes.interpolate,
+        vast,
+    ],
 }
 _USUAL_DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int32", "int64")
 _DTYPES = (*_USUAL_DTYPES, "int16", "uint16", "uint32", "uint64")
@@ -115,12 +128,20 @@ def _matches(op: str, pattern: str) -> bool:
 
 
 def generate(
-    ops: list[str], required: list[str], dtypes: Any, seed: int, precision: str
+    ops: list[str],
+    required: list[str],
+    dtypes: Any,
+    seed: int,
+    precision: str,
+    *,
+    is_small: bool = False,
 ) -> list[Case]:
     """Make the cases of `ops`, and refuse to leave one that is `required` by name without any."""
     chosen, seed = choose_dtypes(dtypes), as_int(seed, "seed", 0)
     is_high(precision)  # refuses any other word
-    found = [c for op in ops for dtype in chosen for c in _cases_of(op, dtype, seed, precision)]
+    found = [
+        c for op in ops for dtype in chosen for c in _cases_of(op, dtype, seed, precision, is_small)
+    ]
     covered = {case.op for case in found}
     if bare := [op for op in ops if op not in covered and (op in required or not found)]:
         raise ValueError(f"{', '.join(bare)} has no cases of dtypes {[d.name for d in chosen]}")
@@ -150,13 +171,14 @@ def choose_dtypes(dtypes: Any) -> list[DType]:
     return [np.dtype(name) for name in dict.fromkeys(names)]
 
 
-def _cases_of(name: str, dtype: DType, seed: int, precision: str) -> Iterable[Case]:
+def _cases_of(name: str, dtype: DType, seed: int, precision: str, is_small: bool) -> Iterable[Case]:
     op = OPS[name]
     if op.is_gradient and not is_float(dtype):
         return
     rng = np.random.default_rng([seed, zlib.crc32(f"{name}-{dtype.name}".encode())])
     draw = Draw(rng, dtype, op.rank)
-    drafts = (draft for source in _FAMILIES[op.family] for draft in source(draw, op.family))
+    sources = _FAMILIES[op.family][: 1 if is_small else None]
+    drafts = (draft for source in sources for draft in source(draw, op.family))
     for label, operands, options in gradients(op, drafts) if op.is_gradient else drafts:
         case_id = f"{name}-{dtype.name}-{label}"
         recipe = Recipe(op, operands, options, dtype, (seed, zlib.crc32(case_id.encode())))

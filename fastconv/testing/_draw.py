@@ -20,6 +20,7 @@ MULTIPLES = (8, 32, 63, 64, 127, 128, 129, 255, 256, 257)
 LAUNCH_LIMIT = 65535  # the most blocks along the second and third axes of a GPU's launch grid
 
 REPEATED = "repeated"  # the label of the case that is run hundreds of times
+VAST = "vast"  # that of the case with over 2^24 cells to a plane
 MIX = "mix_"  # how the labels of a covering design's cases start
 
 
@@ -104,6 +105,12 @@ class Draw(NamedTuple):
     def _sprinkled(self, shape: tuple[int, ...], odd: list[float]) -> Array:
         values = self.whole(*shape)
         values.flat[self.rng.integers(values.size, size=len(odd))] = odd
+        return values
+
+    def outliers(self, *shape: int) -> Array:
+        """A few huge floats among normal ones, which must not spoil the results beside them."""
+        values = self.random(*shape)
+        values.flat[self.rng.integers(values.size, size=4)] = 100 * math.sqrt(self.huge)
         return values
 
     def offset(self, *shape: int) -> Array:

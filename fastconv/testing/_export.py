@@ -12,7 +12,7 @@ import numpy as np
 from fastconv._core.dtypes import Array
 from fastconv._core.version import __version__
 from fastconv.testing._case import Case
-from fastconv.testing._catalogue import Names, cases
+from fastconv.testing._catalogue import Names, choose_ops, generate, listed
 from fastconv.testing._memory import offset, owner
 
 FORMAT_VERSION = 1
@@ -37,7 +37,8 @@ def export(
     path : path-like
         The folder, which is made if need be. Files of the same names are replaced.
     ops, dtypes, seed, precision
-        As for `cases`.
+        As for `cases`. One operation in one dtype makes hundreds of megabytes, so unless both
+        `ops` and `dtypes` are given, only the small cases are written.
 
     Returns
     -------
@@ -48,19 +49,30 @@ def export(
     --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     json.loads(export(folder, "matmul", "int8").read_text())["cases"][0]["file"]
-    'matmul-int8-tiny.npz'
+    ...     json.loads(export(folder, "matmul").read_text())["cases"][0]["file"]
+    'matmul-float32-tiny.npz'
     """
-    return write_cases(Path(path), cases(ops, dtypes, seed, precision=precision), seed)
+    return write_cases(Path(path), ops, dtypes, seed, precision)
 
 
-def write_cases(folder: Path, chosen: list[Case], seed: int, progress: Progress = iter) -> Path:
+def is_small(ops: Names, dtypes: Any) -> bool:
+    """Whether to leave out the large cases, with which a default would fill the disk."""
+    return ops is None or dtypes is None
+
+
+def write_cases(
+    folder: Path, ops: Names, dtypes: Any, seed: int, precision: str, progress: Progress = iter
+) -> Path:
+    patterns = listed(ops)
+    chosen = generate(
+        choose_ops(patterns), patterns, dtypes, seed, precision, is_small=is_small(ops, dtypes)
+    )
     folder.mkdir(parents=True, exist_ok=True)
     index = {
         "version": FORMAT_VERSION,
         "fastconv": __version__,
         "seed": int(seed),
-        "precision": chosen[0]._precision,
+        "precision": precision,
         "cases": [_write(case, folder) for case in progress(chosen)],
     }
     target = folder / "index.json"

@@ -58,19 +58,24 @@ def mixed(
     sizes: Factors,
     others: Factors,
     usual: Factors,
+    special: Factors | None = None,
 ) -> Iterator[tuple[str, Row]]:
     """Cross all the levels, and then only the `usual` ones, for which most fast paths are written.
 
+    A third and smaller design takes the `special` levels, for which kernels change their algorithm.
     Each dtype has designs of its own, so together they reach further.
     """
     usual = {"batch": USUAL_BATCHES, "layout": USUAL_LAYOUTS} | usual
     if draw.rank > 1:
         usual |= {size: _USUAL_LENGTHS for size in sizes if size.endswith(AXES)}
     others = {"is_square": (False, False, False, False, True)} | others
-    for kind, fewer in (("any", {}), ("usual", usual)):
+    designs = [("any", {}, weight), ("usual", usual, weight)]
+    if special:
+        designs.append(("special", usual | special, weight / 5))
+    for kind, fewer, share in designs:
         parts = [{key: fewer.get(key, part[key]) for key in part} for part in (sizes, others)]
         seed = f"{name} {draw.rank} {draw.dtype.name} {kind}"
-        for number, row in enumerate(covering(seed, round(weight * _ROWS), cost, *parts)):
+        for number, row in enumerate(covering(seed, round(share * _ROWS), cost, *parts)):
             yield f"{MIX}{draw.rank or 2}d_{kind}_{number}_{row.values.__name__}", row
 
 

@@ -23,6 +23,12 @@ def _inputs(draw: Draw, family: str) -> Factors:
     }
 
 
+def _spoilers(draw: Draw) -> Factors:
+    """Values that harm other windows than their own, if windows share their partial results."""
+    floats = (Draw.outliers, Draw.outliers, Draw.nonfinite, Draw.offset)
+    return {"values": floats if draw.floats else (Draw.extreme, Draw.random)}
+
+
 def sliding(draw: Draw, family: str) -> Drafts:
     rank, is_max = draw.rank, family == "max_pool"
     has_divisor = not is_max and draw.floats and rank > 1  # torch's avg_pool1d has none
@@ -37,13 +43,18 @@ def sliding(draw: Draw, family: str) -> Drafts:
         "divisor": (0, 0, 0, (1, 2, 7)) if has_divisor else (0,),
     }
     usual = USUAL_WINDOWS | {"kernel": (2, 2, 3, 3, 3, (4, 5, 7)), "stride": (1, 2, KERNEL)}
+    # Wide windows that overlap invite running sums, integral images and van Herk's maxima.
+    wide = _spoilers(draw) | {
+        "kernel": ((5, 7), (8, 9, 11, 13), range(15, 40)),
+        "stride": (1, 1, 1, 2),
+    }
 
     def cost(row: Row) -> Any:
         taps, windows, cells = extents(row, rank)
         return row.batch * row.channels * (cells / 2 + windows * (1 + taps / 100))
 
     for label, row in mixed(
-        draw, family, (3, 4, 3)[rank - 1], cost, image_sizes(rank), others, usual
+        draw, family, (3, 4, 3)[rank - 1], cost, image_sizes(rank), others, usual, wide
     ):
         windows = Windows.of(row, rank, is_pool=True)
         options = windows.options(windows.kernel) | unless_default(
@@ -67,7 +78,8 @@ def adaptive(draw: Draw, family: str) -> Drafts:
         "cells": (1, 1, range(2, 8), 7),
     }
     cost = partial(scaling_cost, rank=rank)
-    for label, row in mixed(draw, family, 3, cost, image_sizes(rank), others, usual):
+    special = usual | _spoilers(draw) | {"cells": (range(2, 8), range(8, 17))}
+    for label, row in mixed(draw, family, 3, cost, image_sizes(rank), others, usual, special):
         before, after = scaled(row, rank)
         if row.cells:
             kept = row.axis if rank > 1 else -1

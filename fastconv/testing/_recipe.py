@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from fastconv._core.dtypes import DType
-from fastconv.testing._draw import MIX, REPEATED, Drafts, Draw, Operand
+from fastconv.testing._draw import MIX, REPEATED, VAST, Drafts, Draw, Operand
 from fastconv.testing._ops import Call, Op
 
 # Non-finite values have no gradient to check, and the others would add little for their time.
-_WITHOUT_GRADIENT = re.compile("nan|inf|finite|subnormal|lopsided|_values|scales|far|huge|lowest")
+_WITHOUT_GRADIENT = re.compile(
+    f"nan|inf|finite|subnormal|lopsided|_values|scales|far|huge|lowest|{VAST}"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Recipe:
         if self.op.is_gradient:
             forward = Call(self.op, (np.zeros(()), *arrays), self.options).forward
             like = self.operands[0] if isinstance(self.operands[0], Operand) else Operand(())
-            values = Draw.whole if like.values is Draw.whole else Draw.random
+            values = like.values if like.values in (Draw.whole, Draw.outliers) else Draw.random
             shape = np.shape(forward.evaluate(*arrays))
             layout = like.layout if shape else np.asarray
             arrays.insert(0, Operand(shape, values, layout).make(draw))

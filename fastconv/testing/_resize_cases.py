@@ -67,7 +67,23 @@ def interpolate(draw: Draw, family: str) -> Drafts:
         yield draft(f"width_{n}", Operand((1, 2, 3, 11), pixels), size=(4, n), **usual)
         x = Operand((1, n, 3, 4), pixels, channels_last)
         yield draft(f"channels_{n}", x, size=(4, 3), **usual)
+    yield draft("empty_batch", Operand((0, 2, 3, 4), pixels), size=(4, 3), **usual)
+    if draw.keeps_subnormals:
+        yield draft("subnormal", Operand((1, 2, 3, 11), Draw.subnormal), size=(4, 19), **usual)
+    if not draw.floats and "bicubic" in filters:  # the overshoot must saturate
+        limits = np.iinfo(draw.dtype)
+        step = np.repeat(np.array([limits.min, limits.max], draw.dtype), 4).reshape(1, 1, 1, 8)
+        yield draft("overshoot", step, size=(1, 19), mode="bicubic")
+        for mode in ("bicubic", "bicubic_antialias", "lanczos_antialias"):
+            yield draft(f"overshoot_across_{mode}", step, size=(1, 23), **filters[mode])
+            yield draft(
+                f"overshoot_down_{mode}", step.swapaxes(2, 3), size=(23, 1), **filters[mode]
+            )
 
+
+def layers(draw: Draw, family: str) -> Drafts:
+    filters = filters_of(draw, 2)
+    usual = filters.get("bilinear", {})
     large = {
         "photo": (Operand((1, 3, 259, 331), pixels, channels_last), (64, 96)),
         "enlarged": (Operand((1, 1, 67, 72), pixels), (259, 272)),
@@ -95,15 +111,3 @@ def interpolate(draw: Draw, family: str) -> Drafts:
         "large_volume", volume, size=(40, 32, 64), **filters_of(draw, 3).get("trilinear", {})
     )
     yield draft(REPEATED, Operand((2, 16, 32, 32), pixels), size=(64, 64), **usual)
-    yield draft("empty_batch", Operand((0, 2, 3, 4), pixels), size=(4, 3), **usual)
-    if draw.keeps_subnormals:
-        yield draft("subnormal", Operand((1, 2, 3, 11), Draw.subnormal), size=(4, 19), **usual)
-    if not draw.floats and "bicubic" in filters:  # the overshoot must saturate
-        limits = np.iinfo(draw.dtype)
-        step = np.repeat(np.array([limits.min, limits.max], draw.dtype), 4).reshape(1, 1, 1, 8)
-        yield draft("overshoot", step, size=(1, 19), mode="bicubic")
-        for mode in ("bicubic", "bicubic_antialias", "lanczos_antialias"):
-            yield draft(f"overshoot_across_{mode}", step, size=(1, 23), **filters[mode])
-            yield draft(
-                f"overshoot_down_{mode}", step.swapaxes(2, 3), size=(23, 1), **filters[mode]
-            )

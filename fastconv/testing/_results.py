@@ -42,7 +42,7 @@ def check_results(
     >>> import tempfile
     >>> from fastconv.testing import export
     >>> with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as results:
-    ...     _ = export(folder, "affine_grid", "float16")
+    ...     _ = export(folder, "affine_grid")
     ...     np.save(f"{results}/affine_grid-float16-tiny.npy", np.zeros((1, 2, 3, 2), "f2"))
     ...     check_results(folder, results).wrong[0].case
     <Case affine_grid-float16-tiny>
@@ -89,12 +89,22 @@ class _StoredCall:
         return {name: tuple(value) if isinstance(value, list) else value for name, value in options}
 
     def make(self) -> Call:
+        arrays, layouts = [], self.entry.get("layouts", {})
         with np.load(self.folder / self.entry["file"]) as file:
-            arrays = [
-                _decoded(file[array["name"]], *choose_dtypes(array["dtype"])).copy()
-                for array in self.entry["inputs"]
-            ]
+            for given in self.entry["inputs"]:
+                array = _decoded(file[given["name"]], *choose_dtypes(given["dtype"]))
+                layout = layouts.get(given["name"])
+                arrays.append(_laid_out(array, layout) if layout else array.copy())
         return Call(OPS[self.entry["op"]], tuple(arrays), self.options)
+
+
+def _laid_out(array: Array, layout: dict[str, Any]) -> Array:
+    """A layout can be a corner, and a finding's code needs it to fail in the same way."""
+    buffer, size = np.zeros(layout["buffer"], array.dtype), array.itemsize
+    strides = [stride * size for stride in layout["strides"]]
+    placed: Array = np.ndarray(array.shape, array.dtype, buffer, layout["offset"] * size, strides)
+    placed[...] = array
+    return placed
 
 
 def _decoded(array: Array, dtype: DType) -> Array:

@@ -86,8 +86,9 @@ def _norms(call: Call, sizes: list[Array]) -> Array:
 
 def _is_whole(array: Array) -> bool:
     def test(values: Array) -> bool:
-        values = values.astype(np.float64)
-        return bool((np.rint(values).clip(-_SMALL, _SMALL) == values).all())
+        values = values.astype(np.float32 if values.itemsize < 4 else values.dtype, copy=False)
+        is_small = float(values.min(initial=0)) >= -_SMALL and values.max(initial=0) <= _SMALL
+        return bool(is_small and (values.dtype.kind != "f" or (np.rint(values) == values).all()))
 
     return test(array.flat[:8]) and test(array)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastconv._core.dtypes import Array, is_float
 from fastconv.testing._case import Case
-from fastconv.testing._draw import REPEATED
+from fastconv.testing._draw import REPEATED, VAST
 from fastconv.testing._judge import Fault, Judge
 from fastconv.testing._memory import duplicate
 from fastconv.testing._ops import Call
@@ -53,6 +53,8 @@ def trials(
 def _call_again(
     case: Case, function: Callable[..., Any], given: list[Array], digest: int
 ) -> Fault | None:
+    if case.id.endswith(VAST):  # it would take seconds, and show no more than other large cases
+        return None
     judge = case._judge
     is_large = judge.expected.values.size + sum(array.size for array in given) >= _LARGE
     repeats, seconds = _FEW_REPEATS if is_large else (1, 0)

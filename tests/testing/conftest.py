@@ -1,6 +1,7 @@
 import pytest
 
 from fastconv.testing import _catalogue, _factors
+from fastconv.testing._vast_cases import vast
 
 
 @pytest.fixture
@@ -12,5 +13,8 @@ def small_catalogue(monkeypatch):
 
 @pytest.fixture
 def few_mixes(monkeypatch):
-    """Cut each covering design from hundreds of rows to about ten."""
+    """Cut each covering design from hundreds of rows to about ten, and leave out the vast cases."""
     monkeypatch.setattr(_factors, "_ROWS", 3)
+    families = _catalogue._FAMILIES.items()
+    others = {family: [s for s in sources if s is not vast] for family, sources in families}
+    monkeypatch.setattr(_catalogue, "_FAMILIES", others)

@@ -117,6 +117,29 @@ def test_the_export_has_layouts_allowances_and_disputes(tmp_path, few_mixes):
         assert file["noise"].shape == file["expected"].shape
 
 
+def test_the_corners_of_the_index_may_be_left_out(tmp_path, few_mixes, monkeypatch):
+    """A negative stride is a corner, though the file holds the array in C order."""
+    monkeypatch.setattr("fastconv.testing._factors._ROWS", 30)
+    index = json.loads(export(tmp_path, "affine_grid", "float16").read_text())
+    corners = {entry["id"]: entry["corner"] for entry in index["cases"]}
+    assert "a negative stride" in corners.values()
+    (tmp_path / "results").mkdir()
+    missing = check_results(tmp_path, tmp_path / "results").unsupported
+    assert {finding.case.id: finding.case.corner for finding in missing} == corners
+    found = {finding.case.id: finding.case for finding in missing}
+    for case in cases("affine_grid", "float16"):
+        np.testing.assert_array_equal(found[case.id].args[0], case.args[0])
+        if not case.args[0].flags.c_contiguous:
+            assert found[case.id].args[0].strides == case.args[0].strides
+
+
+@pytest.mark.parametrize("choice", [{"ops": "avg_pool1d"}, {"dtypes": "uint64"}])
+def test_a_default_does_not_fill_the_disk(tmp_path, choice):
+    index = json.loads(export(tmp_path, **choice).read_text())
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 20e6
+    assert "avg_pool1d" in {entry["op"] for entry in index["cases"]}
+
+
 def test_disputed_elements_are_marked(tmp_path, small_catalogue):
     export(tmp_path, "max_pool1d", "float32")
     with np.load(tmp_path / "max_pool1d-float32-nan.npz") as file:

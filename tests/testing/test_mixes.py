@@ -92,6 +92,29 @@ def test_a_fault_on_a_narrow_path_is_found(op, paths):
             case.check_result(result)
 
 
+def summed_area(x):
+    sums = np.pad(x, [(0, 0), (0, 0), (1, 0), (1, 0)])
+    return sums.cumsum(2).cumsum(3)
+
+
+@pytest.mark.parametrize("op", ["avg_pool2d", "adaptive_avg_pool2d"])
+def test_an_integral_image_for_wide_windows_is_found(op):
+    """Its differences round each cell to the precision of the sum before it."""
+
+    def pool(x, **options):
+        return getattr(fc, op)(np.diff(np.diff(summed_area(x), axis=2), axis=3), **options)
+
+    def is_wide(case):
+        if op == "avg_pool2d":
+            return min(case.options["kernel_size"]) >= 7 and describe(case).stride == (1, 1)
+        return min(np.divide(describe(case).x[2:], case.options["output_size"])) >= 3
+
+    case = next(c for c in cases(op, "float32") if c.id.endswith("outliers") and is_wide(c))
+    case.check(fc)
+    with pytest.raises(AssertionError, match="are off"):
+        case.check(pool)
+
+
 @pytest.mark.parametrize("name", ["shifted", "pitched", "narrowed", "expanded", "flipped"])
 def test_a_layout_survives_a_copy(name, rng):
     x = rng.random((1, 3, 4, 5)).repeat(2, 0)
