@@ -19,6 +19,7 @@ from bench import machine, timing
 from bench.contenders import Call as Prepared
 from bench.contenders.fastconv import prepare
 from bench.kinds import Conv, ConvTranspose, Sample, Workload
+from bench.kinds.pool import Pool
 from bench.series import FAMILIES, Call
 
 FIXED_SECONDS = 10e-6
@@ -39,6 +40,18 @@ class Point(NamedTuple):
         return self.seconds / self.work
 
 
+def unread(workload: Workload) -> float:
+    """The share of x that a long stride skips. A planar row's cache lines are all read."""
+    if isinstance(workload, Conv) and not isinstance(workload, ConvTranspose):
+        kernel = workload.weight[2:]
+    elif isinstance(workload, Pool) and "stride" in workload.options:
+        kernel = workload.kernel
+    else:
+        return 0
+    read = np.minimum(np.divide(kernel, workload.per_axis("stride", 1)), 1)
+    return 1 - float(read.prod() if workload.channels_last else read[:-1].prod())
+
+
 class Sweep:
     def __init__(self) -> None:
         self.threads = fastconv.get_num_threads()
@@ -50,10 +63,7 @@ class Sweep:
         inputs = workload.inputs()
         call = prepare(workload, inputs, self.threads)
         result = call()
-        moved = workload.bytes_moved(inputs, (result,))
-        if isinstance(workload, Conv) and not isinstance(workload, ConvTranspose):
-            read = np.minimum(np.divide(workload.weight[2:], workload.per_axis("stride", 1)), 1)
-            moved -= inputs[0].nbytes * (1 - read.prod())  # a long stride skips cells
+        moved = workload.bytes_moved(inputs, (result,)) - inputs[0].nbytes * unread(workload)
         if isinstance(workload, Sample):
             moved += TAPS[workload.mode] * result.size * 4  # each tap is gathered into a lane
         peak = self.peak * machine.relative_peak(workload.dtype, fastconv.get_isa())
