@@ -7,7 +7,15 @@ from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_words, write_words
 from fastconv._shared.move cimport move_box
 from fastconv._shared.scratch cimport Scratch
-from fastconv._shared.sizes cimport CACHE_LINE, Range, ceil_div, gcd, take_block
+from fastconv._shared.sizes cimport (
+    CACHE_LINE,
+    Range,
+    ceil_div,
+    even_block,
+    gcd,
+    magnitude,
+    take_block,
+)
 from fastconv._shared.tasks cimport run_tasks
 from fastconv._shared.tensor cimport Format
 from fastconv._shared.word cimport is_word
@@ -270,6 +278,12 @@ cdef void sum_array_rows(Worker* worker, int axis, const Lines* target) noexcept
                 source = plane_of_x(worker, plane) + others.sources[line]
                 source += span.source * plan.x.strides[WIDTH]
                 to = target.data + plane * target.strides[PLANE] + line * target.strides[other]
+                to += span.place * target.strides[WIDTH]
+                if plan.sums_raw_rows and sum_raw_rows(
+                    worker, axis, source, span.count, to, target
+                ):
+                    was_in_place = -1
+                    continue
                 in_place = readable and plan.x_end - source >= reach
                 if in_place != was_in_place:
                     rows.offsets = cell_offsets(worker, table, pitch, in_place)
@@ -279,13 +293,51 @@ cdef void sum_array_rows(Worker* worker, int axis, const Lines* target) noexcept
                 was_in_place, pixels = in_place, span.count if in_place else strip
                 for x from 0 <= x < span.count by pixels:
                     rows.source = source + x * plan.x.strides[WIDTH]
-                    rows.target = to + (span.place + x) * target.strides[WIDTH]
+                    rows.target = to + x * target.strides[WIDTH]
                     count = min(pixels, span.count - x)
                     rows.length = max(count * channels, shortest)
                     if not in_place:
                         fill_stage(worker, axis, rows.source, count, pitch)
                         rows.source = worker.stage
                     sum_rows(&rows)
+
+
+cdef bint sum_raw_rows(
+    Worker* worker, int axis, const char* source, Py_ssize_t pixels, char* to, const Lines* target
+) noexcept nogil:
+    """Sum a span of mirrored or gapped rows as they lie, into the stage, and then put it in order.
+
+    Tell whether the span is long enough for that, and the stage large enough.
+    """
+    cdef const Plan* plan = worker.plan
+    cdef Py_ssize_t size = plan.word.size, channels = target.counts[CHANNEL], x, count, lowest
+    cdef Py_ssize_t step = plan.x.strides[WIDTH] // plan.x.format.size
+    cdef Py_ssize_t channel_step = plan.x.strides[CHANNEL] // plan.x.format.size
+    cdef Rows rows = rows_across(worker, axis, target)
+    cdef Py_ssize_t room = (plan.stage_bytes // rows.outputs - 3 * CACHE_LINE) // size
+    cdef Py_ssize_t strip = min((room - shortest_row(plan)) // magnitude(step), pixels)
+    cdef Box box
+    count = even_block(pixels, max(strip, 1))
+    rows.length = (count - 1) * magnitude(step) + (channels - 1) * magnitude(channel_step) + 1
+    if strip < 1 or rows.length < shortest_row(plan):
+        return False
+    lowest = min((count - 1) * step, 0) + min((channels - 1) * channel_step, 0)
+    rows.offsets = cell_offsets(worker, &worker.tables[axis], 0, True)
+    rows.source_code, rows.prefetches = plan.x.format.code, True
+    rows.target, rows.target_stride = worker.stage, row_pitch(plan, rows.length)
+    for x from 0 <= x < pixels by count:
+        x = min(x, pixels - count)
+        rows.source = source + (x * step + lowest) * plan.x.format.size
+        sum_rows(&rows)
+        clear(&box)
+        add_axis(&box, channels, channel_step * size, 1)
+        add_axis(&box, count, step * size, channels)
+        add_axis(&box, rows.outputs, rows.target_stride, target.strides[axis] // size)
+        move_box(
+            to + x * target.strides[WIDTH], worker.stage - lowest * size,
+            Format(plan.word.code, size, False, True), &box, True,
+        )
+    return True
 
 
 # Copies between the arrays and scratch. Bytes that are summed in fixed point stay bytes.

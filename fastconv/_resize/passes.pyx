@@ -50,6 +50,7 @@ cdef void choose_passes(Plan* plan, int first_axis) noexcept:
         has_rows(plan, True) and plan.x.format.native
         and sums_read(plan.x.format.code, plan.arithmetic) and not gains_from_stage(plan)
     )
+    plan.sums_raw_rows = not has_rows(plan, True) and gains_from_raw_rows(plan)
     plan.writes_in_place = has_rows(plan, False) and plan.out.format.native and (
         plan.arithmetic >= FIXED or is_word(plan.out.format, plan.word)
     )
@@ -147,6 +148,21 @@ cdef bint gains_from_stage(const Plan* plan) noexcept:
     if plan.passes == 0 or plan.arithmetic >= FIXED:
         return False
     return slides(&plan.maps[plan.order[0]]) and plan.maps[plan.order[0]].taps >= STAGED_TAPS
+
+
+cdef bint gains_from_raw_rows(const Plan* plan) noexcept:
+    """If the first pass shrinks the rows, its sums are quicker to put in order than `x` is."""
+    cdef Py_ssize_t size = plan.x.format.size, channels = plan.maps[CHANNEL].size
+    cdef Py_ssize_t pixel = magnitude(plan.x.strides[WIDTH])
+    cdef Py_ssize_t inside = (channels - 1) * magnitude(plan.x.strides[CHANNEL])
+    if plan.passes == 0 or plan.order[0] == WIDTH or not plan.x.format.native:
+        return False
+    cdef const Map* map = &plan.maps[plan.order[0]]
+    cdef double shrinkage = min(step_of(map), <double>map.taps)
+    return (
+        sums_read(plan.x.format.code, plan.arithmetic) and inside < pixel <= 2 * channels * size
+        and shrinkage >= 2 and shrinkage * size > plan.word.size
+    )
 
 
 cdef void turn_channels(Plan* plan) noexcept:

@@ -42,6 +42,7 @@ ctypedef struct Plan:
     int order[3]  # the axis of each pass
     bint reads_in_place, writes_in_place  # whether a pass can take whole rows of the arrays
     bint gathers  # windows lie far apart along rows, so only their pixels are copied from `x`
+    bint sums_raw_rows  # the first pass takes rows with their gaps, and in any order of pixels
     RowPass row_pass
     Py_ssize_t block[RANK]
 

@@ -99,6 +99,19 @@ def test_a_view_gives_the_bits_of_its_copy(call):
     assert getattr(fastconv, name)(**arguments).tobytes() == copied.tobytes()
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2", "f4", "f8"])
+@pytest.mark.parametrize("width", [9, 70, 3001])
+@pytest.mark.parametrize("side", ["start", "end"])
+@pytest.mark.parametrize(
+    "view", [np.s_[..., :3], np.s_[..., 2::-1], np.s_[:, ::-1], np.s_[::-1, ::-2], np.s_[..., ::2]]
+)
+def test_a_strong_shrink_of_mirrored_or_gapped_rows(rng, dtype, width, side, view):
+    x = guarded(rng.uniform(0, 255, (150, width, 4)).astype(dtype)[view], side)
+    resize = partial(fastconv.interpolate, mode="bicubic", antialias=True, channels_last=True)
+    for size in [(23, width // 5), (30, x.shape[1])]:
+        np.testing.assert_array_equal(resize(x, size), resize(x.copy(), size))
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 @pytest.mark.parametrize("leading", [(2, 2), (2, 3), (3, 7)])
 @pytest.mark.parametrize("height", [1, 30])
