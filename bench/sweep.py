@@ -25,6 +25,7 @@ from bench.series import FAMILIES, Call
 FIXED_SECONDS = 10e-6
 WORK_SECONDS = 60e-6  # of one point, if a batch of 1 is not more
 TURN_SECONDS = 1.5e-3
+CACHE_LINE = 64
 TAPS = {"nearest": 1, "bilinear": 4, "bicubic": 16}
 
 
@@ -41,7 +42,7 @@ class Point(NamedTuple):
 
 
 def unread(workload: Workload) -> float:
-    """The share of x that a long stride skips. A planar row's cache lines are all read."""
+    """The share of x that a long stride skips. Along a row, only wide pixels skip cache lines."""
     if isinstance(workload, Conv) and not isinstance(workload, ConvTranspose):
         kernel = workload.weight[2:]
     elif isinstance(workload, Pool) and "stride" in workload.options:
@@ -49,7 +50,8 @@ def unread(workload: Workload) -> float:
     else:
         return 0
     read = np.minimum(np.divide(kernel, workload.per_axis("stride", 1)), 1)
-    return 1 - float(read.prod() if workload.channels_last else read[:-1].prod())
+    is_wide = workload.channels_last and workload.shape[1] * workload.dtype.itemsize >= CACHE_LINE
+    return 1 - float(read.prod() if is_wide else read[:-1].prod())
 
 
 class Sweep:

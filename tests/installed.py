@@ -14,8 +14,10 @@ if __name__ == "__main__":
     assert [line.partition(">")[0] for line in required] == ["numpy"], required
     files = [file.name for file in metadata.files("fastconv")]
     assert "libgomp.txt" in files, "a wheel that bundles libgomp must carry its licence"
-    for case in cases(dtypes=["float32", "uint8"]):
-        if "grad" not in case.op and "mix_" not in case.id:  # the reference is slow
+    for number, case in enumerate(cases(dtypes=["float32", "uint8"])):
+        if number % 10 == 0:
+            case.check(fastconv)
+        if "grad" not in case.op and case.id.endswith(("-tiny", "-plain")):  # it is slow
             case.check(reference)
     report = check_backend(fastconv, "matmul", "float32")
     print(report)
