@@ -93,6 +93,8 @@ def _check(
     factors: Sequence[float | None] = (None,) * len(entries)
     if scale_factor is None:
         sizes = tuple([as_int(entry, "size", 1) for entry in entries])
+        if max(sizes) > _LARGEST:
+            raise MemoryError(f"size {sizes} is too large for any memory")
     else:
         exact = [as_real(entry, name, positive=True) for entry in entries]
         sizes = tuple(map(_scaled, layout.spatial, exact))
