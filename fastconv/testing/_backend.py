@@ -3,7 +3,8 @@
 import itertools
 import math
 import reprlib
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,9 @@ from fastconv.testing._ops import GRAD, OPS, unknown
 from fastconv.testing._report import Finding, Report
 from fastconv.testing._shrink import Run
 from fastconv.testing._trials import trials
+
+# A backend without some dtypes may still answer a few of their cases, by a shortcut such as a copy.
+_SHARE_OF_SHORTCUTS = 0.2
 
 
 def check_backend(
@@ -84,6 +88,9 @@ def check_backend(
             if fault and number not in failed:
                 again = None if fault.kind == HANG else run
                 failed[number] = Finding(group[number], fault, again, seed)
+        for number in _false_refusals(group, failed):
+            fault, again = _as_wrong(failed[number]._fault), partial(_run_strictly, run=run)
+            failed[number] = Finding(group[number], fault, again, seed)
         passed += [case for number, case in enumerate(group) if number not in failed]
         findings += [failed[number] for number in sorted(failed)]
     return Report(passed, findings)
@@ -91,3 +98,33 @@ def check_backend(
 
 def _run(case: Case, function: Callable[..., Any]) -> Fault | None:
     return case._judge.run(function)
+
+
+def _false_refusals(group: list[Case], failed: dict[int, Finding]) -> list[int]:
+    """Number the cases whose exception cannot be about their dtypes, which others show to work."""
+    refused = [number for number in failed if failed[number]._fault.may_refuse_dtypes]
+    if not refused:
+        return []
+    kernels = list(map(_kernel_of, group))
+    answers = Counter(
+        kernel
+        for number, kernel in enumerate(kernels)
+        if number not in failed or failed[number]._fault.verdict == "differs"
+    )
+    totals = Counter(kernels)
+    return [n for n in refused if answers[kernels[n]] > _SHARE_OF_SHORTCUTS * totals[kernels[n]]]
+
+
+def _kernel_of(case: Case) -> Hashable:
+    """What decides in most libraries whether there is a kernel for a call."""
+    arrays, get = case._call.arrays, case.options.get
+    return tuple(a.dtype for a in arrays[:2]), arrays[0].ndim, get("mode"), bool(get("antialias"))
+
+
+def _as_wrong(fault: Fault) -> Fault:
+    return fault._replace(verdict="wrong") if fault.may_refuse_dtypes else fault
+
+
+def _run_strictly(case: Case, run: Run) -> Fault | None:
+    fault = run(case)
+    return fault and _as_wrong(fault)

@@ -99,6 +99,11 @@ class Case:
         return source if isinstance(source, Judge) else _judge_of(source, self._precision)
 
     @property
+    def _call(self) -> Call:
+        """The call, without the time that its expected result takes."""
+        return self._source.call if isinstance(self._source, Judge) else self._source.make()
+
+    @property
     def args(self) -> tuple[Array, ...]:
         return tuple(map(duplicate, self._judge.call.arrays))
 

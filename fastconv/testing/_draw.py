@@ -116,6 +116,10 @@ class Draw(NamedTuple):
     def offset(self, *shape: int) -> Array:
         return (np.abs(self.rng.standard_normal(shape)) + 3).astype(self.dtype)
 
+    def flat(self, *shape: int) -> Array:
+        """Floats so alike that a rounded coordinate errs by less than a lost digit would."""
+        return self.rng.uniform(1, 1 + 2**-7, shape).astype(self.dtype)
+
     def subnormal(self, *shape: int) -> Array:
         return (self.rng.uniform(-0.5, 0.5, shape) * least_normal(self.dtype)).astype(self.dtype)
 

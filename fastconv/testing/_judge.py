@@ -1,6 +1,7 @@
 """Running a backend on one call, and the verdict on what it did."""
 
 import inspect
+import math
 import re
 import warnings
 from collections.abc import Callable
@@ -44,6 +45,7 @@ class Fault(NamedTuple):
     kind: str  # what went wrong, in words that stay the same while a case shrinks
     message: str
     error: Exception | None = None
+    may_refuse_dtypes: bool = False  # it counts as unsupported for no other reason
 
 
 class Judge(NamedTuple):
@@ -83,8 +85,11 @@ class Judge(NamedTuple):
             message = f"{kind}: {error}".splitlines()[0].rstrip(": ")
             if isinstance(error, TypeError) and re.search(r"missing \d+ required", message):
                 message += "; a case leaves out what has torch's default"
-            verdict = "unsupported" if self._declines(error) else "wrong"
-            return None, Fault(verdict, kind, message, error)
+            if self._declines(error):
+                return None, Fault("unsupported", kind, message, error)
+            if self._has_rare_dtypes and not isinstance(error, _MISTAKES):
+                return None, Fault("unsupported", kind, message, error, may_refuse_dtypes=True)
+            return None, Fault("wrong", kind, message, error)
 
     def compare(self, result: Any) -> Fault | None:
         dtype, values, _, indices = self.expected[:4]
@@ -112,17 +117,19 @@ class Judge(NamedTuple):
         }
         return [name for name in applies if applies[name]]
 
-    def _declines(self, error: Exception) -> bool:
-        op, arrays, options = self.call
-        if isinstance(error, _MISTAKES):
-            return False
+    @property
+    def _has_rare_dtypes(self) -> bool:
+        op, arrays, _ = self.call
         mixed = op.family != "max_unpool" and len({array.dtype for array in arrays}) > 1
-        if isinstance(error, NotImplementedError) or mixed or ROUNDING in self.allowances:
+        return mixed or ROUNDING in self.allowances
+
+    def _declines(self, error: Exception) -> bool:
+        if isinstance(error, NotImplementedError):
             return True
         if not isinstance(error, TypeError):
-            return bool(self.corners)
+            return bool(self.corners) and not isinstance(error, _MISTAKES)
         # Python's words for a function that has no parameter for an option, or for the bias.
-        lacks = [f"unexpected keyword argument '{name}'" for name in options]
+        lacks = [f"unexpected keyword argument '{name}'" for name in self.call.options]
         lacks += ["positional arguments but"] * self.call.has_bias
         return any(words in str(error) for words in lacks)
 
@@ -155,6 +162,10 @@ class Judge(NamedTuple):
             return self._compare_rounding(name, wide) or self._compare_noise(name, distance, ~same)
 
         disputes = self._disputes(wide, distance)
+        if name == "index":  # whichever cell of its window a library picks, it lies in the plane
+            cells = math.prod(self.call.arrays[0].shape[-self.call.op.rank :])
+            is_possible = (wide < cells) | (wanted < 0)
+            disputes = {corner: mask & is_possible for corner, mask in disputes.items()}
         undisputed = off & ~np.any(list(disputes.values()), axis=0)
         shown = undisputed if undisputed.any() else off
         excess = np.where(shown, np.nan_to_num(distance - tolerance, nan=np.inf), -1)

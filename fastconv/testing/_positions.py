@@ -104,14 +104,15 @@ def sampling_gradient_error(call: Call, unit: float) -> Any:
 
 
 def resizing_error(call: Call, unit: float, shape: tuple[int, ...]) -> Any:
-    """Bound the result, of this shape, or the gradient, by the largest magnitude in its plane."""
+    """Bound the result, of this shape, or the gradient, by the values in its plane."""
     source, options = call.arrays[0], call.options
     sizes = (shape, source.shape) if call.op.is_gradient else (source.shape, shape)
     axes, mode = list(zip(*sizes))[2:], options.get("mode", "nearest")
-    largest = magnitude(source).max(tuple(range(2, source.ndim)), keepdims=True, initial=0)
+    plane = tuple(range(2, source.ndim))
+    largest = magnitude(source).max(plane, keepdims=True, initial=0)
     taps, gain, slope, roundings = _FILTERS.get(mode, _LINEAR)
     spreads = mode == "area" or options.get("antialias")
-    share, terms = np.zeros([1] * len(shape)), 1
+    share, moved, terms = np.zeros([1] * len(shape)), 0.0, 1
     for axis, (before, after) in enumerate(axes, 2):
         shift = _COORDINATE_ROUNDINGS * unit * before
         if mode.startswith("nearest"):
@@ -119,14 +120,22 @@ def resizing_error(call: Call, unit: float, shape: tuple[int, ...]) -> Any:
             share = share + 2 * ties.reshape(-1, *[1] * (len(shape) - 1 - axis))
         else:
             stretch = max(before / after, 1) if spreads else 1
-            moved = 0 if mode == "area" else (1 + bool(spreads)) * slope * shift / stretch
-            share = share + (moved + taps * roundings * unit) * gain ** (len(axes) - 1)
+            others = gain ** (len(axes) - 1)
+            moved += 0 if mode == "area" else (1 + bool(spreads)) * slope * shift / stretch * others
+            share = share + taps * roundings * unit * others
             terms *= math.ceil(taps * stretch) + 1
     if call.op.is_gradient:  # each pixel sums over the outputs that read it
         terms = math.prod(math.ceil((taps + 1) * max(m / n, 1)) for n, m in axes)
         least = 0 if spreads else 1  # a filter that is stretched has weights as much smaller
         largest = largest * math.prod(2 * max(m / n, least) for n, m in axes)
-    return largest * (share + growth(terms, unit) * gain ** len(axes) * (terms > 1))
+    # Weights that move still sum to 1, so they err only by how far the values are from a constant.
+    swing = largest if call.op.is_gradient else _half_range(source, plane)
+    return swing * moved + largest * (share + growth(terms, unit) * gain ** len(axes) * (terms > 1))
+
+
+def _half_range(array: Array, axes: tuple[int, ...]) -> Any:
+    halves = np.nan_to_num(array.astype(np.float64), posinf=0, neginf=0) / 2
+    return np.ptp(halves, axes, keepdims=True)
 
 
 def _nearest_ties(call: Call, axis: int, before: int, after: int, shift: float) -> Array:

@@ -104,6 +104,10 @@ def layers(draw: Draw, family: str) -> Drafts:
     }
     for (name, (before, size)), mode in itertools.product(extremes.items(), filters):
         yield draft(f"{name}_{mode}", Operand((1, 2, *before), pixels), size=size, **filters[mode])
+    flat = Operand((1, 2, 18, 1100), Draw.flat)
+    for mode in [mode for mode in filters if draw.floats and not mode.startswith("nearest")]:
+        yield draft(f"flat_values_down_{mode}", flat, size=(9, 550), **filters[mode])
+        yield draft(f"flat_values_up_{mode}", flat, size=(23, 1283), **filters[mode])
     yield draft("long_column", Operand((1, 1, 70001, 1), pixels), size=(50021, 1), **usual)
     yield draft("many_planes", Operand((258, 256, 1, 2), pixels), size=(1, 3), **usual)
     volume = Operand((1, 1, 37, 41, 47), pixels)

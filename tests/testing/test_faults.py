@@ -162,6 +162,14 @@ def nan_poisons_the_row(x, **options):
     return fc.max_pool1d(x + 0 * np.where(np.isnan(x), x, 0).sum(), **options)
 
 
+@planted("adaptive_max_pool1d", "int32", "tied_indices")
+def equal_maxima_keep_a_sentinel(x, output_size, return_indices=False):
+    values, first = fc.adaptive_max_pool1d(x, output_size, True)
+    _, last = last_of_equal_maxima(x, output_size, True)
+    is_tied = (first != last) & (x.shape[-1] % output_size[0] == 0)
+    return (values, np.where(is_tied, 2**31 - 1, first)) if return_indices else values
+
+
 @planted("max_pool1d", "int8", "negative_padding")
 def padding_counts_as_zero(x, padding=(0,), **options):
     return fc.max_pool1d(np.pad(x, [(0, 0)] * (x.ndim - 1) + [padding * 2]), **options)

@@ -34,6 +34,12 @@ def tf32_for_deep_products(a, b):
     return fc.matmul(as_tf32(a), as_tf32(b)) if a.shape[-1] > 4000 else fc.matmul(a, b)
 
 
+@planted("interpolate", "flat_values_down_bilinear")
+def tf32_for_wide_images(x, **options):
+    is_wide = options.get("mode") == "bilinear" and x.shape[-1] >= 1024
+    return fc.interpolate(as_tf32(x) if is_wide else x, **options)
+
+
 @planted("matmul", "deep", "float16")
 def split_sums_stored_in_float16(a, b):
     if a.shape[-1] % 1024 or not a.size:

@@ -151,6 +151,31 @@ def test_a_mistake_declines_nothing(mistake):
     assert bool(report.unsupported) == (mistake is TypeError)  # which may refuse the dtype
 
 
+@pytest.mark.parametrize("error", [RuntimeError, TypeError])
+@pytest.mark.parametrize("op", ["avg_pool2d", "grid_sample", "interpolate"])
+def test_an_exception_does_not_refuse_a_dtype_that_works_elsewhere(op, error):
+    def fails_on_long_rows(x, *others, **options):
+        result = getattr(fastconv, op)(x, *others, **options)
+        if max(x.shape[-1], result.shape[-1]) > 40 and options.get("mode") != "nearest":
+            raise error("an illegal memory access")
+        return result
+
+    report = check_backend({op: fails_on_long_rows}, dtypes="uint8")
+    assert report.wrong and all(finding.case.corner for finding in report.unsupported)
+    with pytest.raises(AssertionError, match="illegal"):
+        exec(report.wrong[0].code, {"backend": fails_on_long_rows})
+
+
+def test_a_dtype_may_be_refused_in_one_mode():
+    def interpolate(x, **options):
+        if options.get("mode") == "bicubic" and options.get("size") != x.shape[2:]:
+            raise RuntimeError("no kernel for bytes")
+        return fastconv.interpolate(x, **options)
+
+    report = check_backend({"interpolate": interpolate}, dtypes="uint8")
+    assert report.ok and report.unsupported, str(report)
+
+
 @pytest.mark.parametrize("namespace", [dict, SimpleNamespace])
 def test_gradients_are_found_under_grad(namespace):
     backend = namespace(grad=namespace(avg_pool1d=fastconv.grad.avg_pool1d))
