@@ -6,23 +6,15 @@ read the input in place, and leave out each tap where that would read padding.
 
 from libc.string cimport memcpy
 
-from fastconv._shared.gemm cimport CACHED_BYTES, Gemm, matrix_at, multiply
+from fastconv._shared.gemm cimport Gemm, matrix_at, multiply
 from fastconv._shared.registers cimport BUSY_SUMS, USUAL_MR, mr_for, nr_for, partial_store_cost
-from fastconv._shared.scratch cimport budget
 from fastconv._shared.sizes cimport Range, ceil_div, round_up
 from fastconv._shared.tensor cimport AXES, C, D, H, N, W
 
 from .convolution cimport Convolution, groups_in_a_line, may_skip_padding, must_skip_padding
 from .direct cimport DirectRoute, Pass, has_contiguous_steps
 from .phases cimport Phases
-from .schedule cimport (
-    SUM_COST,
-    Schedule,
-    all_positions,
-    block_pixels,
-    position_pitch,
-    taps_in_a_sum,
-)
+from .schedule cimport SUM_COST, Schedule, block_pixels, position_pitch, taps_in_a_sum
 from .weights cimport WeightLayout
 
 cdef enum:
@@ -106,22 +98,10 @@ cdef class ChannelLanes(DirectRoute):
             gemm.epilogue.bias = repeated_bias
         if has_contiguous_steps(work):
             gemm.a.data += work.offsets[0] * conv.word.size
-            gemm.a.is_cold = has_cold_pixels(conv, plan, work)
         else:
             gemm.a.offsets = work.offsets
         list_pixels(&gemm, plan, work, lists, lists + block_pixels(plan))
         multiply(&gemm)
-
-
-cdef inline bint has_cold_pixels(
-    const Convolution* conv, const Schedule* plan, const Pass* work
-) noexcept nogil:
-    """Whether a pass is the first to read its pixels, from an input too large for the caches."""
-    cdef double words = all_positions(plan) * conv.groups * (conv.inputs + conv.outputs)
-    return (
-        plan.reads_in_place and work.region.positions[C].first == 0 and not plan.skipping_axis
-        and words * conv.word.size > budget(CACHED_BYTES)
-    )
 
 
 cdef inline Py_ssize_t unbroken_k(const Convolution* conv, int skipping_axis) noexcept nogil:

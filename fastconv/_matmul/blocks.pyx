@@ -10,9 +10,9 @@ from fastconv._shared.box cimport Box, add_axis, clear
 from fastconv._shared.convert cimport read_words, write_words
 from fastconv._shared.dots cimport dot_products
 from fastconv._shared.epilogue cimport Epilogue, no_epilogue
-from fastconv._shared.gemm cimport CACHED_BYTES, Gemm, Matrix, matrix_at, multiply
+from fastconv._shared.gemm cimport Gemm, Matrix, matrix_at, multiply
 from fastconv._shared.registers cimport USUAL_MR, nr_for
-from fastconv._shared.scratch cimport Scratch, budget
+from fastconv._shared.scratch cimport Scratch
 from fastconv._shared.sizes cimport Range, overlap, round_up, take_block
 from fastconv._shared.tasks cimport Team, run_tasks, team_for
 from fastconv._shared.tensor cimport Tensor, end_of, narrow
@@ -46,8 +46,6 @@ cdef int run_blocks(Route route, Product* product, double nanoseconds, dict kept
     call.route, call.product = route, product
     cdef Packing packing = route.packing(product)
     call.blocking = blocking_for(product, packing, team.size)
-    cdef double words = <double>batch_size(product) * product.m * (product.k + product.n)
-    call.has_cold_a = call.blocking.a_in_place and words * product.word.size > budget(CACHED_BYTES)
     if kept is not None:
         use_packed_constant(product, call.blocking.nr, kept)
     call.reserve_scratch(packing.room, team.size)
@@ -79,7 +77,6 @@ cdef class BlockedProduct:
     cdef const Product* product
     cdef Blocking blocking
     cdef bint quantised  # there are zero points to remove
-    cdef bint has_cold_a
     cdef Scratch scratch, parts
     # Where each piece lies in a thread's scratch.
     cdef Py_ssize_t packed_a, packed_b, prepared_b, sums, bias, ones, by_row, by_column
@@ -170,7 +167,6 @@ cdef class BlockedProduct:
             for row from 0 <= row < block.rows.count by self.blocking.chunk_rows:
                 rows = Range(row, min(self.blocking.chunk_rows, block.rows.count - row))
                 gemm.m, gemm.a = rows.count, self.block_of_a(&block, rows, values)
-                gemm.a.is_cold = self.has_cold_a
                 gemm.c = self.block_of_sums(&block, row)
                 gemm.epilogue = self.epilogue(&block, rows) if finishes else no_epilogue()
                 if self.quantised:

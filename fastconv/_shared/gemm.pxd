@@ -1,9 +1,6 @@
 from .epilogue cimport Epilogue
 from .word cimport Word
 
-cdef enum:
-    CACHED_BYTES = 8 << 20  # a call that touches more finds an operand in memory, or far out in L3
-
 # A batch of matrices of words, whose rows are contiguous. Every distance counts words.
 ctypedef struct Matrix:
     char* data
@@ -12,7 +9,6 @@ ctypedef struct Matrix:
     # These may be NULL. A convolution lists where its pixels and its taps lie.
     const Py_ssize_t* rows  # both A and C: where each row starts. Their `row_pitch` is then 0
     const Py_ssize_t* offsets  # A, or a B of floats: where each step of k lies
-    bint is_cold  # A only: its rows are not in the cache yet
 
 ctypedef struct Gemm:
     Word word
@@ -29,7 +25,7 @@ cdef void multiply(const Gemm* gemm) noexcept nogil
 cdef inline Matrix matrix_at(
     const char* data, Py_ssize_t item_pitch, Py_ssize_t row_pitch, Py_ssize_t panel_pitch
 ) noexcept nogil:
-    return Matrix(<char*>data, item_pitch, row_pitch, panel_pitch, NULL, NULL, False)
+    return Matrix(<char*>data, item_pitch, row_pitch, panel_pitch, NULL, NULL)
 
 
 cdef inline void apply_epilogue(const Gemm* block) noexcept nogil:

@@ -14,10 +14,10 @@ from libc.stdint cimport int32_t, int64_t
 from fastconv._core cimport dtypes
 from fastconv._core.dtypes cimport TypeCode, number, real
 from fastconv._simd.dot cimport SIMD_HAS_INT16_PAIRS
-from fastconv._simd.vec cimport SIMD_BYTES, prefetch_far
+from fastconv._simd.vec cimport SIMD_BYTES
 
 from .registers cimport MAX_MR, mr_for
-from .sizes cimport CACHE_LINE, magnitude
+from .sizes cimport ceil_div, magnitude
 from .tile cimport INDEXED_A, INDEXED_B, STRIDED, SUM_REGISTERS, Series, Tile, multiply_tile
 from .word cimport skip
 
@@ -26,7 +26,6 @@ cdef enum:
     # How far ahead B is prefetched. The hardware follows a walk down its rows poorly.
     AHEAD_ROWS = 8
     AHEAD_BYTES = 8 << 10
-    SHORT_ROW_BYTES = 192  # tiles with shorter rows of A read it in order, and need no prefetch
 
 ctypedef void (*MicroKernel)(const Tile* tile, const void* like) noexcept nogil
 
@@ -94,16 +93,20 @@ cdef inline void place(
         )
 
 
-cdef inline bint prefetches_a(const Gemm* gemm) noexcept nogil:
-    return gemm.a.is_cold and gemm.k * gemm.word.size >= SHORT_ROW_BYTES
+cdef inline void aim_prefetch(Tile* tile, const Gemm* gemm, Py_ssize_t turns) noexcept nogil:
+    """Let so many tiles of the same rows fetch A for the rows after next.
 
-
-cdef inline void prefetch_rows(const Gemm* gemm, const Tile* tile) noexcept nogil:
-    """Fetch A for the tile after next. The hardware does not follow a few short rows at once."""
-    cdef Py_ssize_t ahead = 2 * tile.rows * (tile.a_rows[tile.rows > 1] - tile.a_rows[0]), row, x
-    for row in range(tile.rows):
-        for x from 0 <= x < gemm.k * gemm.word.size by CACHE_LINE:
-            prefetch_far(skip(tile.a, tile.a_rows[row] + ahead, gemm.word) + x)
+    The hardware does not follow a few short rows at once. Rows that lie close are fetched in one
+    walk, and others one in each turn.
+    """
+    cdef Py_ssize_t size = gemm.word.size
+    cdef Py_ssize_t pitch = (tile.a_rows[tile.rows > 1] - tile.a_rows[0]) * size
+    tile.a_ahead, tile.a_ahead_step, tile.series.a_ahead = 2 * tile.rows * pitch, size, pitch
+    if 0 < 2 * pitch <= 3 * gemm.k * size:
+        tile.a_ahead_step = ceil_div(tile.rows * pitch, turns * gemm.k)
+        tile.series.a_ahead = tile.a_ahead_step * gemm.k
+    if turns == 1:
+        tile.series.a_ahead = 0
 
 
 cdef void along_items(
@@ -113,8 +116,9 @@ cdef void along_items(
     cdef Py_ssize_t row = 0
     tile.series = Series(
         gemm.items, gemm.a.item_pitch, gemm.b.item_pitch, gemm.c.item_pitch,
-        gemm.epilogue.item_pitch, 0,
+        gemm.epilogue.item_pitch, 0, 0,
     )
+    tile.a_ahead, tile.a_ahead_step = 2 * gemm.a.item_pitch * gemm.word.size, mr * gemm.word.size
     while row < gemm.m:
         tile.rows = rows_to_take(gemm.m - row, mr)
         place(tile, gemm, 0, row, 0)
@@ -133,14 +137,12 @@ cdef void down_panels(
             rows = tile.rows = rows_to_take(gemm.m - row, mr)
             tile.series = Series(
                 (gemm.m - row) // rows, rows * gemm.a.row_pitch, 0, rows * gemm.c.row_pitch,
-                rows * gemm.epilogue.row_pitch, rows if gemm.a.rows else 0,
+                rows * gemm.epilogue.row_pitch, rows if gemm.a.rows else 0, 0,
             )
             if tile.series.count > 1 and (gemm.m - row) % rows == 1:
                 tile.series.count -= 1
             place(tile, gemm, item, row, column)
-            if prefetches_a(gemm):
-                tile.series.count = 1
-                prefetch_rows(gemm, tile)
+            aim_prefetch(tile, gemm, 1)
             kernel(tile, NULL)
             row += tile.series.count * rows
 
@@ -150,12 +152,11 @@ cdef void across_rows(
 ) noexcept nogil:
     """Each few rows of A meet all panels of B in turn."""
     cdef Py_ssize_t nr = gemm.nr, whole = gemm.n // nr, row = 0
-    tile.series = Series(0, 0, gemm.b.panel_pitch, nr, nr * gemm.epilogue.column_pitch, 0)
+    tile.series = Series(0, 0, gemm.b.panel_pitch, nr, nr * gemm.epilogue.column_pitch, 0, 0)
     while row < gemm.m:
         tile.rows, tile.series.count = rows_to_take(gemm.m - row, mr), whole
         place(tile, gemm, item, row, 0)
-        if prefetches_a(gemm):
-            prefetch_rows(gemm, tile)
+        aim_prefetch(tile, gemm, whole)
         kernel(tile, NULL)
         if whole * nr < gemm.n:
             tile.series.count = 1

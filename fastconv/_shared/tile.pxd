@@ -33,6 +33,7 @@ from .sizes cimport CACHE_LINE
 cdef enum:
     SUM_REGISTERS = SIMD_REGISTERS * 3 // 4  # the rest hold operands
     PREFETCH_K = 16  # a shorter sum casts no shadow
+    PREFETCH_ROWS = 4  # a lower tile waits for B, and not for A
     HAS_MASKED_STORES = SIMD_BYTES // 64
     EDGE_WORDS = MAX_MR * SIMD_BYTES // 4
 
@@ -47,8 +48,9 @@ ctypedef struct Series:
     Py_ssize_t count
     Py_ssize_t a, b, c, bias
     Py_ssize_t rows  # in the lists of rows
+    Py_ssize_t a_ahead  # in bytes
 
-# Every distance counts words.
+# Distances count words, unless they say otherwise.
 ctypedef struct Tile:
     Py_ssize_t rows  # 1, 2, 3, 4, 6 or 8
     Py_ssize_t columns  # B is read in whole vectors, but C is written no further than this
@@ -62,6 +64,7 @@ ctypedef struct Tile:
     const Py_ssize_t* c_rows
     Py_ssize_t b_pitch
     Py_ssize_t b_ahead  # from a row of B to the one that is prefetched meanwhile
+    Py_ssize_t a_ahead, a_ahead_step  # in bytes: where the prefetch of A starts, and how it moves
     const Py_ssize_t* offsets
     Epilogue epilogue
     Series series
@@ -77,6 +80,8 @@ cdef inline void multiply_shape(
     cdef const number* a[MAX_MR]
     cdef const number* b
     cdef const number* b_row
+    cdef const number* later_b
+    cdef const char* later_a
     cdef number edge_words[EDGE_WORDS]
     cdef number* edge = edge_words
     cdef Py_ssize_t width = lanes(like), tail = tile.columns - (vectors - 1) * width
@@ -94,12 +99,18 @@ cdef inline void multiply_shape(
         if tile.k >= PREFETCH_K:
             prefetch_sums(tile, like, rows, vectors)
 
+        later_a = <const char*>a[0] + tile.a_ahead
         for k in range(tile.k):
             b_row = opaque(b + tile.offsets[k]) if addressing == INDEXED_B else b + k * tile.b_pitch
             at = tile.offsets[k] if addressing == INDEXED_A else k
+            if addressing == STRIDED and rows >= PREFETCH_ROWS:
+                prefetch_far(later_a)  # a line at a time, since a burst would stall the loads
+                later_a += tile.a_ahead_step
             for v in range(vectors if prefetches else 0):
+                if v == 0:
+                    later_b = opaque(b_row + tile.b_ahead)
                 if v * SIMD_BYTES % CACHE_LINE == 0:
-                    prefetch_far(b_row + tile.b_ahead + v * width)
+                    prefetch(later_b + v * width)
             # Beside the sums, registers hold the tile's shorter side and one of the other.
             if rows < vectors:
                 for row in range(rows):
@@ -168,6 +179,7 @@ cdef inline void advance(Tile* tile, Py_ssize_t size) noexcept nogil:
     tile.c += tile.series.c * size
     if tile.epilogue.bias:
         tile.epilogue.bias += tile.series.bias * size
+    tile.a_ahead += tile.series.a_ahead
     tile.a_rows += tile.series.rows
     tile.c_rows += tile.series.rows
 
