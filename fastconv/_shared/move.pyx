@@ -48,7 +48,7 @@ cdef void move_box(
     cdef Axis pixels = take_pixel_axis(box, size) if takes_pixels else Axis(1, 0, 0)
     rectangle.pixels, rectangle.pixel_stride = pixels.extent, pixels.stride
     rectangle.size, rectangle.reading, rectangle.swaps = size, reading, format.swapped
-    rectangle.next_row = box.axes[2].stride if reading and box.rank > 2 else 0
+    rectangle.next_row = box.axes[2].stride if box.rank > 2 else 0
     rectangle.columns = side_of(box.axes[0], size, reading)
     rectangle.rows = side_of(box.axes[1], size, reading)
     if pixels.extent == 1:
@@ -179,6 +179,18 @@ cdef inline Vec[uint8_t] reordered(Vec[uint8_t] vector, bint swaps, int size) no
     return swap_bytes(vector, size) if swaps else vector
 
 
+cdef inline Py_ssize_t array_bytes_ahead(
+    const Rectangle* rectangle, Py_ssize_t length
+) noexcept nogil:
+    """Where to prefetch in the array, as the hardware is slow to pick up each new row."""
+    cdef Side rows = rectangle.rows
+    if length >= AHEAD_BYTES:
+        return AHEAD_BYTES
+    if rectangle.next_row and rows.extent * length <= 2 * AHEAD_BYTES:
+        return rectangle.next_row
+    return (rows.source if rectangle.reading else rows.target) * (AHEAD_BYTES // length)
+
+
 cdef inline void copy_vectors(
     char* target, const char* source, const Rectangle* rectangle, bint swaps
 ) noexcept nogil:
@@ -186,19 +198,19 @@ cdef inline void copy_vectors(
     cdef Side rows = rectangle.rows
     cdef Py_ssize_t length = rectangle.columns.extent * size, row, x
     cdef Py_ssize_t last = length - SIMD_BYTES
-    # The hardware is slow to pick up each new row.
-    cdef Py_ssize_t ahead = AHEAD_BYTES
-    if length < AHEAD_BYTES:
-        ahead = rows.source * (AHEAD_BYTES // length)
+    cdef Py_ssize_t ahead = array_bytes_ahead(rectangle, length)
+    cdef const uint8_t* later
     cdef const uint8_t* start
     cdef uint8_t* to
     for row in range(rows.extent):
         start, to = <const uint8_t*>source + row * rows.source, <uint8_t*>target + row * rows.target
+        later = (start if rectangle.reading else to) + ahead
+        prefetch_far(later + length - 1)
         if last < 0:
             store_part(to, reordered(load_part(start, length), swaps, size), length)
             continue
         for x from 0 <= x < last by SIMD_BYTES:
-            prefetch_far(start + ahead + x)
+            prefetch_far(later + x)
             store(to + x, reordered(load(start + x), swaps, size))
         # Overlapping the vector before is cheaper than a mask.
         store(to + last, reordered(load(start + last), swaps, size))

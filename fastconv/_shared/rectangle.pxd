@@ -19,7 +19,7 @@ ctypedef struct Rectangle:
     Py_ssize_t pixels, pixel_stride  # see `take_pixel_axis`
     # For `shuffle_runs`: a run is as many groups of elements as one shuffle can bring together.
     Py_ssize_t group_bytes, run_groups, run_start, run_span
-    Py_ssize_t next_row  # in the source, for prefetching
+    Py_ssize_t next_row  # in the array, for prefetching
     bint whole_words
     uint8_t control[SIMD_BYTES]
     uint64_t written  # for `spread_runs`: a bit for each byte of a vector
