@@ -18,14 +18,14 @@ from fastconv._simd.vec cimport SIMD_BYTES
 
 from .registers cimport MAX_MR, mr_for
 from .sizes cimport ceil_div, magnitude
-from .tile cimport INDEXED_A, INDEXED_B, STRIDED, SUM_REGISTERS, Series, Tile, multiply_tile
+from .tile cimport (
+    AHEAD_BYTES, INDEXED_A, INDEXED_B, STRIDED, SUM_REGISTERS, Series, Tile, multiply_tile
+)
 from .word cimport skip
 
 cdef enum:
     FEW_TILES = 4
-    # How far ahead B is prefetched. The hardware follows a walk down its rows poorly.
-    AHEAD_ROWS = 8
-    AHEAD_BYTES = 8 << 10
+    AHEAD_ROWS = 8  # of B, at least. The hardware follows a walk down its rows poorly
 
 ctypedef void (*MicroKernel)(const Tile* tile, const void* like) noexcept nogil
 

@@ -32,6 +32,7 @@ from .sizes cimport CACHE_LINE
 
 cdef enum:
     SUM_REGISTERS = SIMD_REGISTERS * 3 // 4  # the rest hold operands
+    AHEAD_BYTES = 8 << 10  # how far ahead B is prefetched
     PREFETCH_K = 16  # a shorter sum casts no shadow
     PREFETCH_ROWS = 4  # a lower tile waits for B, and not for A
     HAS_MASKED_STORES = SIMD_BYTES // 64
@@ -92,7 +93,7 @@ cdef inline void multiply_shape(
     for _turn in range(tile.series.count):
         b = <const number*>tile.b
         for row in range(rows):
-            a[row] = <const number*>tile.a + tile.a_rows[row]
+            a[row] = opaque(<const number*>tile.a + tile.a_rows[row])
             for v in range(vectors):
                 sums[row][v] = zeros(like)
 
@@ -106,9 +107,11 @@ cdef inline void multiply_shape(
             if addressing == STRIDED and rows >= PREFETCH_ROWS:
                 prefetch_far(later_a)  # a line at a time, since a burst would stall the loads
                 later_a += tile.a_ahead_step
+            if addressing == INDEXED_A:  # B is packed, and a fixed distance saves a register
+                later_b = b_row + AHEAD_BYTES // sizeof(number)
+            elif prefetches:
+                later_b = opaque(b_row + tile.b_ahead)
             for v in range(vectors if prefetches else 0):
-                if v == 0:
-                    later_b = opaque(b_row + tile.b_ahead)
                 if v * SIMD_BYTES % CACHE_LINE == 0:
                     prefetch(later_b + v * width)
             # Beside the sums, registers hold the tile's shorter side and one of the other.
