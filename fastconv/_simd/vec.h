@@ -166,12 +166,49 @@ template <class T, int N> SIMD_INLINE Raw<T, N> load_raw_part(const void* from, 
     return load_pieces<R>((const char*)from, count * sizeof(T));
 }
 
+#if SIMD_BYTES == 32
+// The first `bytes` of an R. The pieces are cut in registers, since Intel's cores stall on a load
+// from the middle of a vector that was just put on the stack.
+template <class R> SIMD_INLINE void store_pieces(char* to, R raw, size_t bytes) {
+    if constexpr (sizeof(R) == 32) {
+        __m128i last = _mm256_castsi256_si128((__m256i)raw);
+        if (bytes > 16) {
+            std::memcpy(to, &last, 16);
+            last = _mm256_extracti128_si256((__m256i)raw, 1), to += 16, bytes -= 16;
+        }
+        store_pieces(to, last, bytes);
+    } else if constexpr (sizeof(R) == 16) {
+        uint64_t last = _mm_cvtsi128_si64((__m128i)raw);
+        if (bytes > 8) {
+            std::memcpy(to, &last, 8);
+            last = _mm_extract_epi64((__m128i)raw, 1), to += 8, bytes -= 8;
+        }
+        store_pieces(to, last, bytes);
+    } else if constexpr (sizeof(R) == 8) {
+        uint64_t bits = load_raw<uint64_t>(&raw);
+        if (bytes >= 4) {
+            uint32_t last = bits >> 8 * (bytes - 4);
+            std::memcpy(to, &bits, 4);
+            std::memcpy(to + bytes - 4, &last, 4);
+        } else if (bytes) {
+            to[0] = bits;
+            to[bytes / 2] = bits >> 8 * (bytes / 2);
+            to[bytes - 1] = bits >> 8 * (bytes - 1);
+        }
+    } else {
+        copy_short<sizeof(R) / 2>(to, (const char*)&raw, bytes);
+    }
+}
+#endif
+
 template <class R> SIMD_INLINE void store_raw_part(void* to, R raw, size_t bytes) {
 #if SIMD_BYTES == 64
     uint64_t mask = _bzhi_u64(~0ull, bytes);
     if constexpr (sizeof(R) == 64) return _mm512_mask_storeu_epi8(to, mask, (__m512i)raw);
     if constexpr (sizeof(R) == 32) return _mm256_mask_storeu_epi8(to, mask, (__m256i)raw);
     if constexpr (sizeof(R) == 16) return _mm_mask_storeu_epi8(to, mask, (__m128i)raw);
+#elif SIMD_BYTES == 32
+    return store_pieces((char*)to, raw, bytes);
 #endif
     copy_short<sizeof(R) / 2>((char*)to, (const char*)&raw, bytes);
 }
