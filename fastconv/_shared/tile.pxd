@@ -2,7 +2,6 @@
 # MR rows by a few vectors, summed in registers.
 
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
 
 from fastconv._core.dtypes cimport number
 from fastconv._simd.convert cimport load_up_to, store_up_to
@@ -23,6 +22,7 @@ from fastconv._simd.vec cimport (
     prefetch_far,
     splat,
     store,
+    store_part,
     zeros,
 )
 
@@ -145,34 +145,12 @@ cdef inline void multiply_shape(
             store_row(tile, 6, sums[6], edge, vectors)
             store_row(tile, 7, sums[7], edge, vectors)
         if not HAS_MASKED_STORES and tail < width:
-            store_edge(<number*>tile.c + tile.columns - tail, tile.c_rows, tile.rows, edge, tail)
+            for row in range(tile.rows):
+                store_part(
+                    <number*>tile.c + tile.c_rows[row] + tile.columns - tail,
+                    load(edge + row * width), tail,
+                )
         advance(tile, sizeof(number))
-
-
-cdef inline void store_edge(
-    number* c, const Py_ssize_t* c_rows, Py_ssize_t rows, const number* edge, Py_ssize_t tail
-) noexcept nogil:
-    """Store the partial last vector of each row, as two pieces that may overlap."""
-    cdef Py_ssize_t size = tail * sizeof(number)
-    if SIMD_BYTES > 16 and size >= 16:
-        store_pieces(c, c_rows, rows, edge, size, 16)
-    elif size >= 8:
-        store_pieces(c, c_rows, rows, edge, size, 8)
-    else:
-        store_pieces(c, c_rows, rows, edge, 4, 4)
-
-
-cdef inline void store_pieces(
-    number* c, const Py_ssize_t* c_rows, Py_ssize_t rows, const number* edge, Py_ssize_t size,
-    int piece,
-) noexcept nogil:
-    cdef Py_ssize_t row
-    cdef const char* start
-    cdef char* to
-    for row in range(rows):
-        start, to = <const char*>edge + row * SIMD_BYTES, <char*>(c + c_rows[row])
-        memcpy(to, start, piece)
-        memcpy(to + size - piece, start + size - piece, piece)
 
 
 cdef inline void advance(Tile* tile, Py_ssize_t size) noexcept nogil:
