@@ -16,7 +16,7 @@ test: build $(VENV)/.test
 	FASTCONV_ISA= $(PYTEST)
 	others=$$($(RUN) -c "from fastconv._core.isa import supported; print(*supported[:-1])") && \
 	for isa in $$others; do \
-		FASTCONV_ISA=$$isa $(PYTEST) -m "not any_isa" || exit 1; \
+		FASTCONV_ISA=$$isa $(PYTEST) -m "not any_isa" --ignore fastconv/testing || exit 1; \
 	done
 
 # The tests that `make test` skips unless a peer is installed. The import fails where they would.
