@@ -69,7 +69,7 @@ examples: build $(VENV)/.examples
 	$(RUN) examples/stereo_warp.py
 	$(RUN) examples/registration.py
 	$(RUN) examples/zarr_volume.py
-	$(RUN) examples/check_backends.py --ops "max_pool2d" "affine_grid" --dtypes float32
+	$(RUN) examples/check_backends.py --ops "max_pool1d" --dtypes float32
 
 # Runs every Python block of the manual.
 docs: build $(VENV)/.examples $(VENV)/.test $(VENV)/.test-peers
